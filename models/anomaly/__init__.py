@@ -1,0 +1,1 @@
+"""The attention GRU that finds position, course and speed anomalies."""

@@ -1,0 +1,1 @@
+"""The XGBoost models that find fishing vessels under a false type."""

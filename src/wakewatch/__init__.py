@@ -1,0 +1,1 @@
+"""Ship anomaly and false-type detection on AIS."""

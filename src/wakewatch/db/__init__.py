@@ -1,0 +1,1 @@
+"""PostGIS: connections, migrations, bulk transfer and the embedded server."""

@@ -1,0 +1,9 @@
+"""The errors that are the user's to fix."""
+
+
+class WakewatchError(Exception):
+    """Says what was wrong, where, and what to do. The command line prints it without a traceback."""
+
+
+class TooLittleDataError(WakewatchError):
+    """The reports cannot support a model."""

@@ -1,0 +1,1 @@
+"""AIS files in, batches of reports out."""

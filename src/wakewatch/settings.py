@@ -1,0 +1,66 @@
+"""Every number that an operator might change. docs/settings.md describes them."""
+
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    TomlConfigSettingsSource,
+)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AnomalySettings(Section):
+    alerts_per_1000_hours: float = Field(3.0, gt=0, le=200)
+    training_minutes: float = Field(15.0, ge=0.1, le=24 * 60)
+    population: int = Field(20, ge=2, le=1000)
+    generations: int = Field(40, ge=1, le=1000)
+    labels: Literal["planted", "thresholds"] = "planted"
+
+
+class ImitationSettings(Section):
+    false_suspicion: float = Field(0.005, gt=0, le=0.2)
+    preset: Literal["default", "paper"] = "default"
+    evidence_hours: int = Field(72, ge=1, le=24 * 90)
+    population: int = Field(6, ge=2, le=1000)
+    generations: int = Field(3, ge=1, le=1000)
+
+
+class Settings(BaseSettings):
+    """Read from `WAKEWATCH_*` variables first, then `wakewatch.toml` in the working directory."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="WAKEWATCH_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        toml_file="wakewatch.toml",
+        hide_input_in_errors=True,
+        frozen=True,
+    )
+
+    database_url: SecretStr | None = None
+    home: Path = user_data_path("wakewatch")
+    seed: int = Field(0, ge=0, lt=2**31)
+    training_days: float = Field(28, gt=0, le=3660)
+    first_score_days: float = Field(7, gt=0, le=3660)
+    late_hours: int = Field(72, ge=0, le=24 * 90)
+    anomaly: AnomalySettings = AnomalySettings()
+    imitation: ImitationSettings = ImitationSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)

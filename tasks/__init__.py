@@ -1,0 +1,1 @@
+"""The steps of the flows. All pipeline input and output is here."""
