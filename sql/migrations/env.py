@@ -1,0 +1,12 @@
+"""Alembic's entry point. `wakewatch.db.schema` hands it a connection that is inside a transaction."""
+
+from alembic import context
+
+from wakewatch.db.schema import VERSION_SCHEMA, VERSION_TABLE
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    version_table=VERSION_TABLE,
+    version_table_schema=VERSION_SCHEMA,
+)
+context.run_migrations()

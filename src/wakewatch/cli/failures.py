@@ -1,0 +1,38 @@
+"""Words for the failures that are the user's to fix. Any other is a bug, and keeps its traceback."""
+
+from tomllib import TOMLDecodeError
+
+from wakewatch.errors import WakewatchError
+
+
+def explain(error: Exception) -> str | None:
+    import psycopg
+    from sqlalchemy.exc import DBAPIError
+
+    if isinstance(error, WakewatchError):
+        return str(error)
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    if isinstance(cause, psycopg.errors.InsufficientPrivilege | psycopg.errors.ReadOnlySqlTransaction):
+        return f"The database refused: {cause}\nCheck the role in WAKEWATCH_DATABASE_URL."
+    if isinstance(cause, psycopg.OperationalError):
+        return f"The database stopped the work: {cause}\nCheck the server, then run the command again."
+    return _settings_problem()
+
+
+def _settings_problem() -> str | None:
+    """Reads the settings again, since the errors that they raise are not theirs alone."""
+    from pydantic import ValidationError
+    from pydantic_settings import SettingsError
+
+    from wakewatch.settings import Settings
+
+    try:
+        Settings()
+    except ValidationError as error:
+        problems = (f"  {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        return "\n".join(["Invalid settings in wakewatch.toml or the WAKEWATCH_* variables:", *problems])
+    except SettingsError as error:
+        return f"Invalid WAKEWATCH_* variable: {error}. Name one setting, as in WAKEWATCH_ANOMALY__LABELS."
+    except (TOMLDecodeError, UnicodeDecodeError, OSError) as error:
+        return f"Cannot read wakewatch.toml as TOML in UTF-8: {error}"
+    return None

@@ -1,0 +1,46 @@
+"""`wakewatch sql`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from wakewatch.errors import WakewatchError
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="One SQL statement.")],
+    write: Annotated[bool, typer.Option("--write", help="Allow the statement to make changes.")] = False,
+) -> None:
+    """Run a query and print its rows as CSV."""
+    import psycopg
+
+    from wakewatch.db.engine import database, driver
+    from wakewatch.db.export import export_csv
+    from wakewatch.settings import Settings
+
+    if not query.strip():
+        raise WakewatchError('The query is empty. Try: wakewatch sql "SELECT * FROM reporting.alerts"')
+    with database(Settings()) as engine, engine.connect() as connection:
+        # Autocommit, because VACUUM and its like refuse to run inside a transaction.
+        raw = driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
+        try:
+            if not write:
+                raw.execute("BEGIN READ ONLY")
+            export_csv(raw, query, sys.stdout)
+        except BrokenPipeError:
+            # The reader, such as `head`, has what it wanted. Python must not flush to it again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if write:
+                raise WakewatchError(
+                    "The output was closed early: check whether the change was made."
+                ) from None
+        except psycopg.errors.ReadOnlySqlTransaction as error:
+            hint = "" if write else "\nAdd --write to allow changes."
+            raise WakewatchError(f"The query failed: {error}{hint}") from None
+        except psycopg.Error as error:
+            raise WakewatchError(f"The query failed: {error}") from None
+        finally:
+            # The statement may have changed the session, or been left half read.
+            connection.invalidate()

@@ -1,0 +1,40 @@
+"""A command's side of the embedded server: start a keeper, and tell it when the command is done."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from wakewatch.db.programs import programs
+from wakewatch.errors import WakewatchError
+
+KEEPER = Path(__file__).with_name("keeper.py")
+
+
+@contextmanager
+def embedded_server(home: Path) -> Iterator[URL]:
+    """Keep the server of `home` running. If nothing else uses it, it has stopped when the block is left."""
+    keeper = subprocess.Popen(
+        [sys.executable, "-I", "-S", KEEPER, programs(), home.absolute() / "postgres"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # Out of reach of Ctrl-C, and of a signal to the command's process group.
+        start_new_session=True,
+    )
+    assert keeper.stdout is not None
+    try:
+        socket_folder = os.fsdecode(keeper.stdout.readline().strip())
+        if socket_folder:
+            query = {"host": socket_folder, "port": "5432"}
+            yield URL.create("postgresql+psycopg", "postgres", database="postgres", query=query)
+    finally:
+        # A line as well as the end of input, since a forked child may hold the pipe open.
+        _, complaint = keeper.communicate(b"\n")
+    if not socket_folder:
+        reason = complaint.decode(errors="replace").strip()
+        raise WakewatchError(f"Cannot start the embedded database in {home}: {reason}")

@@ -1,0 +1,104 @@
+"""The way into the database, whether configured or embedded."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Any, cast
+
+import psycopg
+from pydantic import SecretStr
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from wakewatch.db.embedded import embedded_server
+from wakewatch.db.schema import migrate
+from wakewatch.errors import WakewatchError
+from wakewatch.settings import Settings
+
+# A host that drops packets would otherwise hold a command for minutes. The URL can say otherwise.
+CONNECT_TIMEOUT_S = 10
+
+
+@dataclass
+class _Shared:
+    engine: Engine
+    resources: ExitStack
+    users: int = 0
+
+
+_open: dict[SecretStr | Path, _Shared] = {}
+_opening = Lock()
+
+
+@contextmanager
+def database(settings: Settings) -> Iterator[Engine]:
+    """An engine on the migrated database. Nested and concurrent uses in one process share it."""
+    place = settings.database_url or settings.home.expanduser().resolve()
+    with _opening:
+        if place not in _open:
+            with ExitStack() as stack:
+                url = (
+                    stack.enter_context(embedded_server(place)) if isinstance(place, Path) else _parse(place)
+                )
+                engine = stack.enter_context(_connect(url))
+                migrate(engine)
+                _open[place] = _Shared(engine, stack.pop_all())
+        shared = _open[place]
+        shared.users += 1
+    try:
+        yield shared.engine
+    finally:
+        with _opening:
+            shared.users -= 1
+            if not shared.users:
+                _open.pop(place).resources.close()
+
+
+def driver(connection: Connection) -> psycopg.Connection[Any]:
+    """The psycopg connection underneath, for COPY. It shares the transaction of `engine.begin()`."""
+    return cast("psycopg.Connection[Any]", connection.connection.driver_connection)
+
+
+def _parse(secret: SecretStr) -> URL:
+    text = secret.get_secret_value().strip()
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if (
+        url is None
+        or url.get_backend_name() not in ("postgres", "postgresql")
+        # After a bare @ the rest of a password would be taken for the host, and shown in errors.
+        or (url.password is not None and text.count("@") > 1 + (url.username or "").count("@"))
+    ):
+        raise WakewatchError(
+            "The database URL (WAKEWATCH_DATABASE_URL, or database_url in wakewatch.toml) must look like "
+            "postgresql://USER:PASSWORD@HOST:5432/DATABASE. Write an @ in the password as %40."
+        )
+    return url.set(drivername="postgresql+psycopg")
+
+
+@contextmanager
+def _connect(url: URL) -> Iterator[Engine]:
+    defaults = {"connect_timeout": str(CONNECT_TIMEOUT_S), "application_name": "wakewatch"}
+    url = url.set(query={**defaults, **url.query, "client_encoding": "utf8"})
+    with ExitStack() as stack:
+        try:
+            engine = create_engine(url, pool_pre_ping=True)
+            stack.callback(engine.dispose)
+            event.listen(engine, "connect", _use_utc)
+            engine.connect().close()
+        except (ArgumentError, DBAPIError) as error:
+            raise WakewatchError(
+                f"Cannot connect to {url.set(drivername='postgresql', query={})}: "
+                f"{getattr(error, 'orig', error)}\n"
+                "Check that the server is running, and check WAKEWATCH_DATABASE_URL."
+            ) from None
+        yield engine
+
+
+def _use_utc(connection: psycopg.Connection[Any], _: object) -> None:
+    connection.execute("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'")
+    connection.commit()

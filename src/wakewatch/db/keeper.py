@@ -1,0 +1,207 @@
+"""The process that keeps the embedded server running for one command: `keeper.py PROGRAMS FOLDER`.
+
+It starts the server or joins it, prints the socket's folder, and waits on standard input, which ends
+however the command does. The last keeper to leave stops the server.
+
+Three file locks tell the state. Unlike a pid file, a lock neither outlives a crash nor follows a copy.
+
+    gate.lock    held to join or to leave, so that keepers take turns
+    users.lock   shared by all keepers
+    server.lock  inherited by every process of the server; the file has its pid and socket folder
+
+It imports only the standard library, to start in milliseconds.
+"""
+
+import fcntl
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+INITDB_OPTIONS = ("--username=postgres", "--auth-local=trust", "--auth-host=reject", "--encoding=UTF8")
+LOCALE_OPTIONS = ("--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8")
+# For bulk loads and scans. They go in postgresql.conf, so ALTER SYSTEM overrides them.
+TUNING = (
+    "shared_buffers=256MB",
+    "max_wal_size=4GB",
+    "work_mem=64MB",
+    "maintenance_work_mem=256MB",
+    "jit=off",
+    "timezone=UTC",
+    # Containers have only 64 MB of /dev/shm, which a parallel hash join overruns.
+    "min_dynamic_shared_memory=128MB",
+)
+# The caller's PG* and locale variables must not reach the server.
+ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C", "PROJ_NETWORK": "OFF"}
+POLL_S = 0.01
+# A killed server's processes end as soon as they notice, which a busy one does only after its query.
+REMAINS_TIMEOUT_S = 60
+# Exit codes of pg_isready.
+ACCEPTING, NO_RESPONSE = 0, 2
+
+
+class Keeper:
+    def __init__(self, programs: Path, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_uid != os.geteuid():
+            raise OSError(f"{folder} belongs to another user. Run as that user, or take it with chown -R.")
+        folder.chmod(0o700)
+        self.programs, self.folder = programs, folder
+        self.gate, self.users, self.server = (
+            os.open(folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+            for name in ("gate", "users", "server")
+        )
+        # PostgreSQL refuses to run as root.
+        self.account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+    def join(self) -> Path:
+        """Returns the socket's folder once the server accepts connections."""
+        with _holding(self.gate):
+            alone = _is_free(self.users)
+            fcntl.flock(self.users, fcntl.LOCK_SH)
+            deadline = time.monotonic() + REMAINS_TIMEOUT_S
+            while not _is_free(self.server):
+                if self._ping() == ACCEPTING:
+                    return self._recorded()[1]
+                if time.monotonic() > deadline:
+                    raise OSError(f"a server is still there but does not answer.\n{self._log_tail()}")
+                time.sleep(POLL_S)
+            # Commands that outlived their server reconnect if the socket stays where it was.
+            if alone or not (sockets := self._recorded()[1]).is_dir():
+                # Not in the home or TMPDIR: a socket's path holds about 100 bytes.
+                sockets = Path(tempfile.mkdtemp(prefix="wakewatch-", dir="/tmp")) / "socket"
+                sockets.mkdir(mode=0o700)
+            try:
+                self._start(sockets)
+            except OSError:
+                shutil.rmtree(sockets.parent)
+                raise
+            return sockets
+
+    def leave(self) -> None:
+        with _holding(self.gate):
+            fcntl.flock(self.users, fcntl.LOCK_UN)
+            if not _is_free(self.users):
+                return
+            pid, sockets = self._recorded()
+            if self._ping() != NO_RESPONSE:
+                os.kill(pid, signal.SIGINT)
+                with _holding(self.server):
+                    pass
+            shutil.rmtree(sockets.parent)
+
+    def _start(self, sockets: Path) -> None:
+        data = self.folder / "data"
+        with suppress(FileNotFoundError):
+            (self.folder / "server.log").replace(self.folder / "previous.log")
+        if not data.exists():
+            self._create(data)
+        (data / "postmaster.pid").unlink(missing_ok=True)
+        (sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+        options = ("-D", self._hand_over(data), "-k", self._hand_over(sockets), "-h", "", "-p", "5432")
+        server = self._spawn("postgres", *options)
+        os.ftruncate(self.server, 0)
+        os.pwrite(self.server, f"{server.pid} {sockets}".encode(), 0)
+        while self._ping() != ACCEPTING:
+            if server.poll() is not None:
+                raise OSError(f"the server stopped.\n{self._log_tail()}")
+            time.sleep(POLL_S)
+
+    def _create(self, data: Path) -> None:
+        draft = data.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        tuning = (f"--set={setting}" for setting in TUNING)
+        if self._spawn("initdb", self._hand_over(draft), *INITDB_OPTIONS, *LOCALE_OPTIONS, *tuning).wait():
+            raise OSError(f"initdb failed.\n{self._log_tail()}")
+        draft.rename(data)
+
+    def _hand_over(self, folder: Path) -> str:
+        """Make `folder` the server's alone, and return a path by which the server can reach it."""
+        folder.chmod(0o700)
+        if self.account is None:
+            return str(folder)
+        if folder.stat().st_uid != self.account.pw_uid:
+            subprocess.run(
+                ["chown", "-R", f"{self.account.pw_uid}:{self.account.pw_gid}", folder], check=True
+            )
+        # An inherited descriptor leads into the folder without passing through its private parents.
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        os.set_inheritable(descriptor, True)
+        return f"/proc/self/fd/{descriptor}"
+
+    def _spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
+        """Start a program as the server's account, holding server.lock for as long as it lives."""
+        with (self.folder / "server.lock").open() as lock, (self.folder / "server.log").open("a") as log:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            os.set_inheritable(lock.fileno(), True)
+            return subprocess.Popen(
+                [self.programs / program, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                close_fds=False,
+                cwd="/",
+                env=ENVIRONMENT,
+                start_new_session=True,
+                user=self.account.pw_uid if self.account else None,
+                group=self.account.pw_gid if self.account else None,
+                extra_groups=[] if self.account else None,
+            )
+
+    def _recorded(self) -> tuple[int, Path]:
+        """The pid and the socket folder of the server that was started last."""
+        pid, sockets = (os.pread(self.server, 4096, 0).decode() or f"0 {os.devnull}").split()
+        return int(pid), Path(sockets)
+
+    def _ping(self) -> int:
+        command = [str(self.programs / "pg_isready"), "-q", "-U", "postgres", "-h", str(self._recorded()[1])]
+        return subprocess.run(command, env=ENVIRONMENT).returncode
+
+    def _log_tail(self) -> str:
+        log = self.folder / "server.log"
+        return "\n".join([f"{log} ends:", *log.read_text(errors="replace").splitlines()[-5:]])
+
+
+@contextmanager
+def _holding(lock: int) -> Iterator[None]:
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        fcntl.flock(lock, fcntl.LOCK_UN)
+
+
+def _is_free(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    fcntl.flock(lock, fcntl.LOCK_UN)
+    return True
+
+
+def main() -> None:
+    # A supervisor that signals the whole process tree must still get an orderly stop.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        keeper = Keeper(Path(sys.argv[1]), Path(sys.argv[2]))
+        sockets = keeper.join()
+    except (OSError, KeyError, subprocess.CalledProcessError) as error:
+        sys.exit(str(error))
+    try:
+        print(sockets, flush=True)
+        sys.stdin.readline()
+    finally:
+        keeper.leave()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""One embedded PostGIS for the whole run, and a database of its own for each test."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from uuid import uuid4
+
+import hypothesis
+import pytest
+from sqlalchemy import Engine, NullPool, create_engine, text
+
+from wakewatch.db.embedded import embedded_server
+from wakewatch.db.engine import database
+from wakewatch.db.schema import migrate
+from wakewatch.settings import Settings
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_ambient_settings(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keep the developer's variables, wakewatch.toml and home away from tests and their subprocesses."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.upper().startswith("WAKEWATCH_"):
+                patch.delenv(name)
+        patch.setenv("WAKEWATCH_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Engine]:
+    """A superuser's autocommit engine on the shared server, which has a migrated database `template`."""
+    with embedded_server(tmp_path_factory.mktemp("server")) as url:
+        admin = create_engine(url, isolation_level="AUTOCOMMIT", poolclass=NullPool)
+        with admin.connect() as connection:
+            connection.execute(text("CREATE DATABASE template"))
+        migrate(create_engine(url.set(database="template"), poolclass=NullPool))
+        yield admin
+
+
+@pytest.fixture
+def settings(server: Engine, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Settings]:
+    """Settings for a migrated, empty database. They are in the environment too."""
+    name = f"test_{uuid4().hex}"
+    with server.connect() as connection:
+        connection.execute(text(f"CREATE DATABASE {name} TEMPLATE template"))
+    url = server.url.set(drivername="postgresql", database=name)
+    monkeypatch.setenv("WAKEWATCH_DATABASE_URL", str(url))
+    monkeypatch.setenv("WAKEWATCH_HOME", str(tmp_path / "home"))
+    yield Settings()
+    with server.connect() as connection:
+        connection.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
+
+
+@pytest.fixture
+def engine(settings: Settings) -> Iterator[Engine]:
+    with database(settings) as engine:
+        yield engine
