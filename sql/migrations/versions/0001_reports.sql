@@ -13,7 +13,8 @@ CREATE TABLE ais.positions (
 ) PARTITION BY RANGE (ts);
 
 -- What each vessel said of itself: the first and the last report of every unchanged run.
--- NULL means "not said", and never erases an earlier value.
+-- NULL means "not said", and never erases an earlier value: take each column's latest value that is
+-- not NULL. `ship_type` keeps the raw code, so skip the unknown codes (0, reserved) there too.
 CREATE TABLE ais.identities (
     mmsi integer NOT NULL,
     ts timestamptz NOT NULL,

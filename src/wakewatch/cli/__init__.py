@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli import sql
+from wakewatch.cli import ingest, sql
 from wakewatch.cli.failures import explain
 from wakewatch.console import console
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(ingest.ingest)
 app.command()(sql.sql)
 
 
