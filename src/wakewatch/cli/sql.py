@@ -1,5 +1,6 @@
 """`wakewatch sql`."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -22,6 +23,8 @@ def sql(
 
     if not query.strip():
         raise WakewatchError('The query is empty. Try: wakewatch sql "SELECT * FROM reporting.alerts"')
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     with database(Settings()) as engine, engine.connect() as connection:
         # Autocommit, because VACUUM and its like refuse to run inside a transaction.
         raw = driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
@@ -29,14 +32,14 @@ def sql(
             if not write:
                 raw.execute("BEGIN READ ONLY")
             export_csv(raw, query, sys.stdout)
-        except BrokenPipeError:
-            # The reader, such as `head`, has what it wanted. Python must not flush to it again at exit.
+        except OSError as error:
+            # Python must not flush to the broken output again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if write:
-                raise WakewatchError(
-                    "The output was closed early: check whether the change was made."
-                ) from None
-        except psycopg.errors.ReadOnlySqlTransaction as error:
+            # A reader that closes the pipe, such as `head`, has what it wanted.
+            if write or not isinstance(error, BrokenPipeError):
+                hint = " Check whether the change was made." if write else ""
+                raise WakewatchError(f"Cannot write the output: {error.strerror}.{hint}") from None
+        except (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.ActiveSqlTransaction) as error:
             hint = "" if write else "\nAdd --write to allow changes."
             raise WakewatchError(f"The query failed: {error}{hint}") from None
         except psycopg.Error as error:

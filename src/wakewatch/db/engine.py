@@ -72,6 +72,7 @@ def _parse(secret: SecretStr) -> URL:
         or url.get_backend_name() not in ("postgres", "postgresql")
         # After a bare @ the rest of a password would be taken for the host, and shown in errors.
         or (url.password is not None and text.count("@") > 1 + (url.username or "").count("@"))
+        or "password=" in (url.password or "")
     ):
         raise WakewatchError(
             "The database URL (WAKEWATCH_DATABASE_URL, or database_url in wakewatch.toml) must look like "

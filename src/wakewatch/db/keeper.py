@@ -41,6 +41,8 @@ TUNING = (
 # The caller's PG* and locale variables must not reach the server.
 ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C", "PROJ_NETWORK": "OFF"}
 POLL_S = 0.01
+# Of one length, so that a single write replaces the record in server.lock.
+RECORD_BYTES = 128
 # A killed server's processes end as soon as they notice, which a busy one does only after its query.
 REMAINS_TIMEOUT_S = 60
 # Exit codes of pg_isready.
@@ -68,20 +70,21 @@ class Keeper:
             fcntl.flock(self.users, fcntl.LOCK_SH)
             deadline = time.monotonic() + REMAINS_TIMEOUT_S
             while not _is_free(self.server):
-                if self._ping() == ACCEPTING:
+                if os.fstat(self.server).st_size and self._ping() == ACCEPTING:
                     return self._recorded()[1]
                 if time.monotonic() > deadline:
                     raise OSError(f"a server is still there but does not answer.\n{self._log_tail()}")
                 time.sleep(POLL_S)
             # Commands that outlived their server reconnect if the socket stays where it was.
             if alone or not (sockets := self._recorded()[1]).is_dir():
-                # Not in the home or TMPDIR: a socket's path holds about 100 bytes.
+                # Not in the home or TMPDIR: a socket's path holds about 100 bytes. The outer folder
+                # stays the caller's, which keeps out other programs that run as `nobody`.
                 sockets = Path(tempfile.mkdtemp(prefix="wakewatch-", dir="/tmp")) / "socket"
                 sockets.mkdir(mode=0o700)
             try:
                 self._start(sockets)
             except OSError:
-                shutil.rmtree(sockets.parent)
+                _remove(sockets)
                 raise
             return sockets
 
@@ -95,7 +98,7 @@ class Keeper:
                 os.kill(pid, signal.SIGINT)
                 with _holding(self.server):
                     pass
-            shutil.rmtree(sockets.parent)
+            _remove(sockets)
 
     def _start(self, sockets: Path) -> None:
         data = self.folder / "data"
@@ -107,8 +110,7 @@ class Keeper:
         (sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
         options = ("-D", self._hand_over(data), "-k", self._hand_over(sockets), "-h", "", "-p", "5432")
         server = self._spawn("postgres", *options)
-        os.ftruncate(self.server, 0)
-        os.pwrite(self.server, f"{server.pid} {sockets}".encode(), 0)
+        os.pwrite(self.server, f"{server.pid} {sockets}".encode().ljust(RECORD_BYTES), 0)
         while self._ping() != ACCEPTING:
             if server.poll() is not None:
                 raise OSError(f"the server stopped.\n{self._log_tail()}")
@@ -158,7 +160,7 @@ class Keeper:
 
     def _recorded(self) -> tuple[int, Path]:
         """The pid and the socket folder of the server that was started last."""
-        pid, sockets = (os.pread(self.server, 4096, 0).decode() or f"0 {os.devnull}").split()
+        pid, sockets = os.pread(self.server, RECORD_BYTES, 0).decode().split()
         return int(pid), Path(sockets)
 
     def _ping(self) -> int:
@@ -186,6 +188,13 @@ def _is_free(lock: int) -> bool:
         return False
     fcntl.flock(lock, fcntl.LOCK_UN)
     return True
+
+
+def _remove(sockets: Path) -> None:
+    for leftover in sockets.glob(".s.PGSQL.*"):
+        leftover.unlink()
+    sockets.rmdir()
+    sockets.parent.rmdir()
 
 
 def main() -> None:
