@@ -1,6 +1,7 @@
 """Loads an AIS file into the `ais` schema: all of it, or nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import psycopg
+import pyarrow as pa
 from sqlalchemy import Engine
 
 from wakewatch.db.copy import copy_in
@@ -45,7 +47,7 @@ def ingest_file(
 ) -> IngestCounts:
     """Store the file's reports in one transaction. `on_progress` is told the bytes read so far."""
     file = ReportFile(path, options or ReadOptions(), on_progress)
-    with engine.begin() as transaction, TemporaryFile() as spill, closing(file.batches()) as batches:
+    with engine.begin() as transaction, TemporaryFile() as spill, closing(_read_ahead(file)) as batches:
         connection = driver(transaction)
         connection.execute(query("ingest.begin"))
         positions, identities = PositionWriter(connection), IdentityLog(spill)
@@ -64,6 +66,15 @@ def ingest_file(
             field for field in file.header.layout.headers if field not in file.header.columns
         ),
     )
+
+
+def _read_ahead(file: ReportFile) -> Generator[pa.Table, None, None]:
+    """Parses the next batch while the server stores this one."""
+    with closing(file.batches()) as batches, ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (reports := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield reports
 
 
 def _store_identities(connection: psycopg.Connection[Any], identities: IdentityLog) -> set[datetime]:

@@ -42,19 +42,19 @@ SELECT date_trunc('hour', ts), sum(added) FROM (TABLE replaced UNION ALL TABLE i
 
 -- name: merge_identities
 -- Where two files speak of one instant, a value beats NULL, a known type beats an unknown one, and
--- otherwise the smaller stays. Gives the hours that changed.
+-- otherwise the greater stays. Gives the hours that changed.
 WITH merged AS (
     SELECT mmsi, ts,
         CASE
             WHEN (s.ship_type = ANY(%(known)s)) = (i.ship_type = ANY(%(known)s)) IS NOT FALSE
-                THEN least(s.ship_type, i.ship_type)
+                THEN greatest(s.ship_type, i.ship_type)
             WHEN s.ship_type = ANY(%(known)s) THEN s.ship_type
             ELSE i.ship_type
         END AS ship_type,
-        least(s.registry_type, i.registry_type) AS registry_type,
-        least(s.name COLLATE "C", i.name) AS name,
-        least(s.call_sign COLLATE "C", i.call_sign) AS call_sign,
-        least(s.imo, i.imo) AS imo
+        greatest(s.registry_type, i.registry_type) AS registry_type,
+        greatest(s.name COLLATE "C", i.name) AS name,
+        greatest(s.call_sign COLLATE "C", i.call_sign) AS call_sign,
+        greatest(s.imo, i.imo) AS imo
     FROM staged_identities AS s LEFT JOIN ais.identities AS i USING (mmsi, ts)
 ), changed AS (
     INSERT INTO ais.identities AS i (mmsi, ts, ship_type, registry_type, name, call_sign, imo)

@@ -81,7 +81,7 @@ def read_blocks(text: TextIO, header: Header) -> Iterator[Block]:
         well_formed = _matches(lines, row)
         mended = lines
         if not well_formed.all():
-            mended = pc.replace_with_mask(lines, ~well_formed, _close_quote(lines.filter(~well_formed), mark))
+            mended = pc.replace_with_mask(lines, ~well_formed, _mend_quote(lines.filter(~well_formed), mark))
             well_formed = _matches(mended, row)
         yield Block(lines, line_numbers, well_formed, _cells(mended.filter(well_formed), header))
 
@@ -105,11 +105,19 @@ def _split_lines(block: bytes, first_number: int) -> pa.Array:
     return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
 
 
-def _close_quote(lines: pa.Array, mark: str) -> pa.Array:
-    """NOAA's older files open a quote before some names and never close it. It ends with its cell."""
+def _mend_quote(lines: pa.Array, mark: str) -> pa.Array:
+    """NOAA's older files leave the quote before some names open. Such a quote ends with its cell.
+
+    A spreadsheet that saves the file closes it at the end of the next line, and pads that with empty cells.
+    """
     unclosed = rf'((?:^|[{mark}])"(?:[^"\n{mark}]|"")*)([\n{mark}])'
-    odd = pc.count_substring(lines, '"').to_numpy() % 2 == 1
-    return pc.if_else(odd, pc.replace_substring_regex(lines, unclosed, r'\1"\2'), lines)
+    unopened = rf'([^"])"[{mark}]*\n'
+    mended = pc.if_else(
+        _matches(lines, unopened) & ~_matches(lines, unclosed),
+        pc.replace_substring(pc.replace_substring_regex(lines, unopened, "\\1\n"), '""', '"'),
+        pc.replace_substring_regex(lines, unclosed, r'\1"\2'),
+    )
+    return pc.if_else(pc.count_substring(lines, '"').to_numpy() % 2 == 1, mended, lines)
 
 
 def _cells(lines: pa.Array, header: Header) -> pa.Table:

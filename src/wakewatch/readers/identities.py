@@ -44,7 +44,7 @@ def _run_ends(reports: pa.Table) -> pa.Table:
     """The first and last report of each vessel's unchanged runs.
 
     Every column has its own runs, which a null does not interrupt. Nor does an unknown type interrupt a
-    known one. Of two values at the same instant, the smaller counts.
+    known one. Of two values at the same instant, the greater counts.
     """
     mmsi, ts = reports["mmsi"].to_numpy(), reports["ts"].to_numpy()
     order = np.lexsort((ts, mmsi))
@@ -58,7 +58,7 @@ def _run_ends(reports: pa.Table) -> pa.Table:
     keep = np.zeros(len(instants), np.bool_)
     ranked = {}
     for name, column in columns.items():
-        values = pc.unique(column).drop_null().sort()
+        values = pc.unique(column).drop_null().sort("descending")
         ranks = np.minimum.reduceat(
             pc.index_in(column, values).fill_null(len(values)).to_numpy()[order], instants
         )
