@@ -1,5 +1,28 @@
 """Progress and messages go to standard error, which leaves standard output to data."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from rich.console import Console
+from rich.progress import Progress, TaskID, TimeElapsedColumn
 
 console = Console(stderr=True, highlight=False)
+
+
+@contextmanager
+def stage_progress(title: str) -> Iterator[Callable[[str, float], None]]:
+    """Gives a function that takes a stage and the share of it done: a bar on a terminal, lines in a log."""
+    bars: dict[str, TaskID] = {}
+    quarters: dict[str, int] = {}
+    columns = *Progress.get_default_columns()[:-1], TimeElapsedColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+
+        def on_progress(stage: str, done: float) -> None:
+            if stage not in bars:
+                bars[stage] = progress.add_task(f"{title}: {stage}", total=1)
+            progress.update(bars[stage], completed=done)
+            if not console.is_terminal and int(done * 4) > quarters.get(stage, -1):
+                quarters[stage] = int(done * 4)
+                console.out(f"{title}: {stage}, {done:.0%}")
+
+        yield on_progress

@@ -1,5 +1,8 @@
 """Every number that an operator might change. docs/settings.md describes them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +14,8 @@ from pydantic_settings import (
     SettingsConfigDict,
     TomlConfigSettingsSource,
 )
+
+DEMO_TRAINING = {"training_minutes": 2.5, "population": 8, "generations": 5}
 
 
 class Section(BaseModel):
@@ -54,6 +59,14 @@ class Settings(BaseSettings):
     anomaly: AnomalySettings = AnomalySettings()
     imitation: ImitationSettings = ImitationSettings()
 
+    def for_demo(self) -> "Settings":
+        """An embedded database of the demo's own, and a short training unless one is set."""
+        quick = {
+            key: value for key, value in DEMO_TRAINING.items() if key not in self.anomaly.model_fields_set
+        }
+        anomaly = self.anomaly.model_copy(update=quick)
+        return self.model_copy(update={"database_url": None, "home": self.home / "demo", "anomaly": anomaly})
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -64,3 +77,20 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+
+_override: ContextVar[Settings | None] = ContextVar("settings", default=None)
+
+
+def current_settings() -> Settings:
+    """What a flow runs with. Settings are not its parameters, since Prefect would store those."""
+    return _override.get() or Settings()
+
+
+@contextmanager
+def using(settings: Settings) -> Iterator[None]:
+    token = _override.set(settings)
+    try:
+        yield
+    finally:
+        _override.reset(token)

@@ -6,12 +6,15 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli import ingest, sql
+from wakewatch.cli import demo, ingest, score, sql, train
 from wakewatch.cli.failures import explain
 from wakewatch.console import console
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
 app.command()(ingest.ingest)
+app.command()(train.train)
+app.command()(score.score)
 app.command()(sql.sql)
 
 

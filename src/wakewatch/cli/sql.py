@@ -13,6 +13,7 @@ from wakewatch.errors import WakewatchError
 def sql(
     query: Annotated[str, typer.Argument(help="One SQL statement.")],
     write: Annotated[bool, typer.Option("--write", help="Allow the statement to make changes.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Query the database that `demo` left.")] = False,
 ) -> None:
     """Run a query and print its rows as CSV."""
     import psycopg
@@ -25,7 +26,8 @@ def sql(
         raise WakewatchError('The query is empty. Try: wakewatch sql "SELECT * FROM reporting.alerts"')
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    with database(Settings()) as engine, engine.connect() as connection:
+    settings = Settings().for_demo() if demo else Settings()
+    with database(settings) as engine, engine.connect() as connection:
         # Autocommit, because VACUUM and its like refuse to run inside a transaction.
         raw = driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
         try:

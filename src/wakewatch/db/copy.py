@@ -43,14 +43,14 @@ def points(lon: NDArray[np.float64], lat: NDArray[np.float64]) -> pa.Array:
     ewkb = np.empty(len(lon), _EWKB_POINT)
     ewkb["little_endian"], ewkb["type"], ewkb["srid"] = 1, _POINT_WITH_SRID, 4326
     ewkb["x"], ewkb["y"] = lon, lat
-    return _bytes_of(ewkb)
+    return bytes_of(ewkb)
 
 
 def _encode(batch: pa.RecordBatch) -> memoryview:
     parts = [batch.num_columns.to_bytes(2, "big")]
     for column in batch.columns:
         values = _values(column)
-        parts += [_bytes_of(pc.binary_length(values).fill_null(-1).to_numpy().astype(">i4")), values]
+        parts += [bytes_of(pc.binary_length(values).fill_null(-1).to_numpy().astype(">i4")), values]
     rows = pc.binary_join_element_wise(*parts, b"", null_handling="replace")
     return memoryview(rows.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(rows)).as_py()]
 
@@ -62,10 +62,11 @@ def _values(column: pa.Array) -> pa.Array:
         values = column.fill_null(pa.scalar(0).cast(column.type)).to_numpy(zero_copy_only=False)
     else:
         return column.cast(pa.binary())
-    encoded = _bytes_of(values.astype(values.dtype.newbyteorder(">")))
+    encoded = bytes_of(values.astype(values.dtype.newbyteorder(">")))
     return pc.if_else(column.is_valid(), encoded, None) if column.null_count else encoded
 
 
-def _bytes_of(values: NDArray[Any]) -> pa.Array:
+def bytes_of(values: NDArray[Any]) -> pa.Array:
+    """Each item as a binary value."""
     buffers = [None, pa.py_buffer(values.view(np.uint8))]
     return pa.Array.from_buffers(pa.binary(values.itemsize), len(values), buffers).cast(pa.binary())

@@ -1,0 +1,38 @@
+"""The hourly flow: score all that is due, with whichever models exist."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from prefect import flow
+
+from wakewatch.detectors import Detector
+from wakewatch.settings import current_settings
+from wakewatch.tasks.planning import Plan
+from wakewatch.tasks.scoring import next_batch, plan_work, score_batch, sole_scorer
+from wakewatch.tasks.source import aware
+
+
+@dataclass(frozen=True)
+class Scored:
+    plan: Plan | None
+    windows: dict[Detector, int]
+
+    def __str__(self) -> str:
+        if self.plan is None:
+            return "There are no reports to score."
+        counts = " and ".join(f"{count:,} {detector} windows" for detector, count in self.windows.items())
+        text = f"Scored {counts or 'nothing new'}, up to {self.plan.frontier:%Y-%m-%d %H:%M:%S} UTC."
+        if old := self.plan.hours_too_old:
+            text += f" {old:,} loaded hours lie before the scored period, which `first_score_days` set."
+        return text
+
+
+@flow(name="score", persist_result=False)
+def score(until: datetime | None = None) -> Scored:
+    windows: Counter[Detector] = Counter()
+    with sole_scorer(current_settings()) as scorer:
+        plan = plan_work(scorer, aware(until))
+        while plan and (batch := next_batch(scorer)):
+            windows.update(score_batch(scorer, batch, plan.frontier))
+    return Scored(plan, dict(windows))

@@ -1,0 +1,40 @@
+"""Turns the operator's minutes into an amount of training.
+
+Work is counted, not timed, so that one seed gives one model. The clock only steps in on a machine so slow
+that the counted work would overrun the budget.
+"""
+
+import time
+from collections.abc import Iterator
+
+from wakewatch.models.anomaly.network import Layers
+
+# One batch on two ordinary cores.
+BATCH_OVERHEAD_S, PRODUCT_S = 0.002, 1.3e-8
+
+
+class Effort:
+    def __init__(self, minutes: float) -> None:
+        self.seconds, self._began = minutes * 60, time.monotonic()
+        self.cut_short = False
+
+    def batches(self, layers: Layers, share: float) -> int:
+        """How many batches this share of the budget buys."""
+        return max(1, int(share * self.seconds / (BATCH_OVERHEAD_S + PRODUCT_S * layers.products)))
+
+    def has_time(self, by: float) -> bool:
+        """Whether less than this share of the budget has passed on the clock."""
+        late = time.monotonic() - self._began >= by * self.seconds
+        self.cut_short |= late
+        return not late
+
+    def pace(self, batches: int, by: float) -> Iterator[float]:
+        """The share done before each batch. It runs ahead of the count only where the clock demands."""
+        began, deadline = time.monotonic(), self._began + by * self.seconds
+        for batch in range(batches):
+            # The first quarter of the time is grace, for compiling and for a passing load.
+            clock = ((time.monotonic() - began) / max(deadline - began, 1e-3) - 0.25) / 0.75
+            self.cut_short |= clock > batch / batches
+            if clock >= 1:
+                return
+            yield max(batch / batches, clock)

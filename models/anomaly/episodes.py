@@ -1,0 +1,59 @@
+"""Abnormal windows that follow one another closely are one episode."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from wakewatch.models.alerts import Alert
+from wakewatch.models.anomaly.kinds import Kind
+
+# A vessel that stops and goes on, or leaves its lane and comes back, has done one thing.
+JOIN_GAP_MIN = 30
+DURATION = "{duration}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is odd in one abnormal window."""
+
+    mmsi: int
+    label: int
+    score: float
+    started_at: datetime
+    ended_at: datetime
+    key_at: datetime
+    longitude: float
+    latitude: float
+    reason: str  # may hold `DURATION`, which only the whole episode knows
+
+
+def join_episodes(findings: Iterable[Finding]) -> Iterator[Alert]:
+    episode: list[Finding] = []
+    reach = None
+    for finding in sorted(findings, key=lambda f: (f.mmsi, f.started_at, f.ended_at, f.score, f.key_at)):
+        if reach and (finding.mmsi, finding.started_at) > reach:
+            yield _alert(episode)
+            episode = []
+        episode.append(finding)
+        own_reach = finding.mmsi, finding.ended_at + timedelta(minutes=JOIN_GAP_MIN)
+        reach = max(reach or own_reach, own_reach)
+    if episode:
+        yield _alert(episode)
+
+
+def _alert(episode: list[Finding]) -> Alert:
+    kind = max(Kind, key=lambda kind: sum(f.score for f in episode if f.label == kind))
+    of_kind = [f for f in episode if f.label == kind]
+    strongest = max(of_kind, key=lambda f: f.score)
+    minutes = (max(f.ended_at for f in of_kind) - of_kind[0].started_at) // timedelta(minutes=1)
+    return Alert(
+        mmsi=strongest.mmsi,
+        kind=kind.word,
+        started_at=episode[0].started_at,
+        ended_at=max(f.ended_at for f in episode),
+        key_at=strongest.key_at,
+        score=max(f.score for f in episode),
+        longitude=strongest.longitude,
+        latitude=strongest.latitude,
+        reason=strongest.reason.replace(DURATION, f"{max(minutes, 1)} min"),
+    )

@@ -1,0 +1,130 @@
+"""What the network sees of each step: its motion, its recent past, and other vessels' traffic there.
+
+Nothing here says where on Earth a step is or which way it points, so what is learned holds in any sea.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from wakewatch.models.anomaly.kinds import WINDOWING
+from wakewatch.models.columns import Floats, Ints
+from wakewatch.models.geometry import KNOT_M_MIN, offset_m, wrap
+from wakewatch.models.lanes import CELL_M, Lanes, Usual
+from wakewatch.models.ships import ShipClass
+from wakewatch.models.tracks import UNDER_WAY_KN, Tracks
+
+# A step is compared with the vessel's own "earlier" steps: from EARLIER_MIN ago back to the context's end.
+EARLIER_MIN = 12
+CONTEXT_MIN = WINDOWING.context_min - 1
+
+# The leading features are the motion that the network learns to foresee. The sideways ones change sign
+# when the sea is mirrored.
+ACCELERATION, TURN, AHEAD, ABEAM = range(4)
+MOTION = 4
+SIDEWAYS = (TURN, ABEAM, 4, 5)
+OWN, PER_SCALE, CLASSES = 20, 10, len(ShipClass)
+FEATURES = OWN + PER_SCALE * len(CELL_M) + CLASSES
+CHUNK_STEPS = 100_000
+
+
+def describe_steps(tracks: Tracks, rows: Ints, asker: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
+    """[row, feature]. `asker` is the vessel whose own passages each row must not see."""
+    features = np.zeros((len(rows), FEATURES), np.float16)
+    t = tracks
+    for start in range(0, len(rows), CHUNK_STEPS):
+        part = slice(start, start + CHUNK_STEPS)
+        steps = t[rows[part]]
+        own = _own(rows[part], t.lon, t.lat, t.speed_kn, t.course_deg, t.turn_deg, t.jump_m, t.gap_s, t.first)
+        features[part, :OWN] = own
+        usual = lanes.near(steps, asker[part], ship_class[part]).usual
+        features[part, OWN:-CLASSES] = _relative(usual, steps.speed_kn).reshape(len(steps), -1)
+    features[np.arange(len(rows)), FEATURES - CLASSES + ship_class] = 1
+    return features
+
+
+def _relative(usual: Floats, speed_kn: Floats) -> Floats:
+    u = dict(zip(Usual, np.ascontiguousarray(usual.transpose(2, 0, 1)), strict=True))
+    log_speed = np.log1p(speed_kn)[:, None]
+    moving, kin = u[Usual.MOVING], u[Usual.KIN_MOVING]
+    # Shares and differences shrink to 0 where there is little traffic to compare with.
+    trust = moving / (moving + 0.5)
+    columns = [
+        np.log1p(moving) / 2,
+        u[Usual.ALONG] / (moving + 0.5) * 2,
+        u[Usual.AGAINST] / (moving + 0.5) * 2,
+        np.log1p(u[Usual.RESTING] * 3) / 2,
+        (log_speed - u[Usual.LOG_SPEED]) * trust * 1.5,
+        u[Usual.LOG_SPEED_SPREAD] * 2,
+        u[Usual.TURNING] * trust,
+        np.sqrt(u[Usual.ASIDE_M] / np.array(CELL_M, np.float32)),
+        np.log1p(kin) / 2,
+        (log_speed - u[Usual.KIN_LOG_SPEED]) * kin / (kin + 0.5) * 1.5,
+    ]
+    return np.stack(columns, axis=-1)
+
+
+@njit(cache=True, nogil=True)
+def _own(
+    rows: Any, lon: Any, lat: Any, speed: Any, course: Any, turn: Any, jump_m: Any, gap_s: Any, first: Any
+) -> Any:
+    out = np.zeros((len(rows), OWN), np.float32)
+    for n, i in enumerate(rows):
+        o, oldest = out[n], i
+        while not first[oldest] and i - oldest < CONTEXT_MIN:
+            oldest -= 1
+        log_speed = math.log1p(speed[i])
+        steerage = min(1.0, speed[i] / UNDER_WAY_KN)
+        o[6] = log_speed - 2
+        o[7] = min(speed[i], 50) / 10 - 1
+        o[8] = math.log1p(jump_m[i] / 200) / 2
+        o[9] = math.log(max(gap_s[i], 60) / 60)  # quicker reports than the grid's look the same
+        o[10] = (i - oldest) / CONTEXT_MIN - 1
+        if first[i]:
+            continue
+
+        # The step as the positions give it, against the step as speed and course give it.
+        east, north = offset_m(lon[i - 1], lat[i - 1], lon[i], lat[i])
+        bearing = math.radians(course[i - 1] + wrap(course[i] - course[i - 1]) / 2)
+        run_m = (speed[i] + speed[i - 1]) / 2 * KNOT_M_MIN
+        o[ACCELERATION] = math.asinh((speed[i] - speed[i - 1]) / 0.4) / 2
+        o[TURN] = math.asinh(turn[i] / 3) / 2
+        o[AHEAD] = math.asinh((east * math.sin(bearing) + north * math.cos(bearing) - run_m) / 25) / 2
+        o[ABEAM] = math.asinh((east * math.cos(bearing) - north * math.sin(bearing)) / 25) / 2
+        o[11] = min(abs(turn[i]), 90) / 30
+
+        recent = max(oldest, i - EARLIER_MIN)
+        run_m = 0.0
+        for j in range(recent + 1, i + 1):
+            run_m += speed[j] * KNOT_M_MIN
+        east, north = offset_m(lon[recent], lat[recent], lon[i], lat[i])
+        o[12] = 2 * (min(2.0, (math.hypot(east, north) + 50) / (run_m + 50)) - 1)
+
+        earlier = max(recent, (oldest + i + 1) // 2)
+        total = slowest = fastest = speed[oldest]
+        turning = 0.0
+        for j in range(oldest + 1, earlier + 1):
+            total, turning = total + speed[j], turning + abs(turn[j])
+            slowest, fastest = min(slowest, speed[j]), max(fastest, speed[j])
+        count = earlier - oldest
+        o[13] = (log_speed - math.log1p(total / (count + 1))) * 1.5
+        o[14] = math.log1p(fastest) - math.log1p(slowest)
+        o[15] = math.log1p(turning / count) - 1
+        o[16] = math.log1p(slowest) - 2
+
+        # Against the line that the vessel was making good.
+        line_east, line_north = offset_m(lon[oldest], lat[oldest], lon[earlier], lat[earlier])
+        line_m = math.hypot(line_east, line_north)
+        line = math.atan2(line_east, line_north)
+        weight = line_m / (line_m + 200)
+        veer = math.radians(course[i]) - line
+        east, north = offset_m(lon[earlier], lat[earlier], lon[i], lat[i])
+        aside_m = east * math.cos(line) - north * math.sin(line)
+        o[4] = math.sin(veer) * weight * steerage * 2
+        o[5] = math.asinh(aside_m * weight / 200) / 2
+        o[17] = (1 - math.cos(veer)) * weight * steerage
+        o[18] = abs(o[5])
+        o[19] = 2 * (min(1.5, (line_m + 50) / (total / (count + 1) * count * KNOT_M_MIN + 50)) - 1)
+    return out

@@ -1,0 +1,96 @@
+"""Says what a vessel did and what is usual there, in an officer's words."""
+
+import numpy as np
+
+from wakewatch.models.anomaly.episodes import DURATION
+from wakewatch.models.anomaly.kinds import Kind
+from wakewatch.models.columns import Floats
+from wakewatch.models.geometry import KNOT_M_MIN, offset_m, wrap
+from wakewatch.models.lanes import CELL_M, Usual
+from wakewatch.models.tracks import Tracks
+
+ENOUGH_PASSAGES = 1.5
+# A minute's move that differs from the reported one by this much, and by half of it, is a false position.
+MISMATCH_M = 150.0
+
+
+def explain(kind: Kind, odd: Tracks, before: Tracks, usual: Floats) -> str:
+    """`before` are the steps up to and with the first odd one; `usual` is the traffic at the odd steps."""
+    if kind == Kind.POSITION:
+        return _position(odd, before, usual)
+    # The closest view that has enough vessels in it.
+    enough = np.median(usual[:, :, Usual.MOVING], axis=0) >= ENOUGH_PASSAGES
+    traffic = usual[:, enough.argmax()] if enough.any() else None
+    if traffic is not None:
+        traffic = traffic[traffic[:, Usual.MOVING] > 0]
+    return _speed(odd, before, traffic) if kind == Kind.SPEED else _course(odd, before, traffic)
+
+
+def _knots(speed_kn: float) -> str:
+    return f"{speed_kn:.1f}" if speed_kn < 4 else f"{speed_kn:.0f}"
+
+
+def _span(low_kn: float, high_kn: float) -> str:
+    return "-".join(dict.fromkeys([_knots(max(low_kn, 0)), _knots(high_kn)])) + " kn"
+
+
+def _length(metres: float) -> str:
+    return f"{metres / 1000:,.1f} km" if metres >= 950 else f"{round(metres, -1):.0f} m"
+
+
+def _speed(odd: Tracks, before: Tracks, traffic: Floats | None) -> str:
+    low, middle, high = np.quantile(odd.speed_kn, [0.2, 0.5, 0.8])
+    observed = _span(low, high) if high - low > 2 else _span(middle, middle)
+    earlier = f"{_knots(float(np.median(before.speed_kn)))} kn before"
+    if traffic is None:
+        return f"{observed} for {DURATION} after {earlier}, in water with little traffic"
+    mean, spread = np.median(traffic[:, [Usual.LOG_SPEED, Usual.LOG_SPEED_SPREAD]], axis=0)
+    usual = _span(np.expm1(mean - spread), np.expm1(mean + spread))
+    return f"{observed} for {DURATION} where traffic makes {usual} ({earlier})"
+
+
+def _course(odd: Tracks, before: Tracks, traffic: Floats | None) -> str:
+    held = float(before.course_deg[-5:][0])
+    turns = wrap(np.diff(np.concatenate([before.course_deg[-5:], odd.course_deg])))
+    swing = np.cumsum(turns)
+    widest = float(swing[np.abs(swing).argmax()])
+    if np.ptp(swing) > 300:
+        observed = f"turned through {np.abs(turns).sum():.0f}°, circling for {DURATION}"
+    elif np.abs(turns).sum() > 3 * np.ptp(swing):
+        observed = f"swung to and fro across {np.ptp(swing):.0f}° for {DURATION}"
+    else:
+        observed = (
+            f"turned from {round(held) % 360:03}° to {round(held + widest) % 360:03}°, odd for {DURATION}"
+        )
+    if traffic is None:
+        return f"{observed}, in water with little traffic"
+    axis = round(float(traffic[0, Usual.AXIS_DEG])) % 180
+    turning = np.expm1(np.median(traffic[:, Usual.TURNING]))
+    return f"{observed}, where traffic runs {axis:03}°/{axis + 180:03}° and turns {turning:.0f}° a minute"
+
+
+def _position(odd: Tracks, before: Tracks, usual: Floats) -> str:
+    steps = Tracks.join([before[-5:-1], odd])
+    speed_kn = float(np.median(steps.speed_kn))
+    if steps.jump_m.any():
+        return f"position jumped {_length(steps.jump_m.max())} between two reports at {_knots(speed_kn)} kn"
+    east, north = offset_m(steps.lon[:-1], steps.lat[:-1], steps.lon[1:], steps.lat[1:])
+    told_m = steps.speed_kn * KNOT_M_MIN * np.exp(1j * np.radians(steps.course_deg))
+    told_m = (told_m[1:] + told_m[:-1]) / 2
+    mismatch_m = np.abs(north + 1j * east - told_m) * ~steps.first[1:]
+    if (mismatch_m > np.maximum(MISMATCH_M, np.abs(told_m) / 2)).any():
+        return (
+            f"positions up to {_length(mismatch_m.max())} a minute from where the reported course and "
+            f"{_knots(speed_kn)} kn lead, for {DURATION}"
+        )
+    # The closest view with any passage in it gives the distance to the nearest.
+    seen = usual[:, :, Usual.MOVING] > 0
+    aside_m = usual[np.arange(len(usual)), seen.argmax(axis=1), Usual.ASIDE_M]
+    aside_m = np.where(seen.any(axis=1), aside_m, CELL_M[-1])
+    course = np.radians(before.course_deg[-5:][0])
+    east, north = offset_m(before.lon[-1], before.lat[-1], odd.lon, odd.lat)
+    off_line_m = np.abs(east * np.cos(course) - north * np.sin(course)).max()
+    return (
+        f"up to {_length(off_line_m)} off its earlier line and {_length(aside_m.max())} from the nearest "
+        f"track of other vessels, for {DURATION}"
+    )

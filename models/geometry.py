@@ -1,0 +1,29 @@
+"""Distances and angles over the few miles between reports. Each function takes numbers or arrays."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+METRES_PER_DEGREE = 111_195.0
+KNOT_M_S = 1852 / 3600
+KNOT_M_MIN = 1852 / 60
+
+
+@njit(cache=True, inline="always")
+def wrap(degrees: Any) -> Any:
+    """The same angle or longitude in [-180, 180)."""
+    return degrees - 360.0 * np.floor((degrees + 180.0) / 360.0)
+
+
+@njit(cache=True)
+def offset_m(lon0: Any, lat0: Any, lon1: Any, lat1: Any) -> tuple[Any, Any]:
+    """Metres east and north from one point to another, the short way round."""
+    east = wrap(lon1 - lon0) * np.cos(np.radians((lat0 + lat1) / 2))
+    return east * METRES_PER_DEGREE, (lat1 - lat0) * METRES_PER_DEGREE
+
+
+def moved(lon: Any, lat: Any, east_m: Any, north_m: Any) -> tuple[Any, Any]:
+    """The inverse of `offset_m`."""
+    new_lat = np.clip(lat + north_m / METRES_PER_DEGREE, -90, 90)
+    return wrap(lon + east_m / METRES_PER_DEGREE / np.cos(np.radians((lat + new_lat) / 2))), new_lat

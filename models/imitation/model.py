@@ -1,0 +1,100 @@
+"""A trained imitation monitor: it scores windows, and is stored as files."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+import xgboost as xgb
+
+from wakewatch.models.columns import Floats
+from wakewatch.models.imitation.boosting import Samples
+from wakewatch.models.imitation.calibration import Calibration
+from wakewatch.models.imitation.features import Topic
+from wakewatch.models.imitation.forest import SHARED, Forest
+from wakewatch.models.imitation.presets import PRESETS, Preset
+from wakewatch.models.imitation.vessels import WindowScores
+from wakewatch.models.lanes import Lanes
+from wakewatch.models.packing import Files, pack, unpack
+from wakewatch.models.ships import Declarations, ShipClass
+from wakewatch.models.tracks import Tracks
+from wakewatch.models.windows import Windows
+
+
+def evidence_minutes(preset: Preset, tracks: Tracks, windows: Windows) -> Floats:
+    watched = windows.steps if preset.as_published else windows.count(tracks.under_way)
+    return (watched * preset.windowing.stride_min / preset.windowing.length_min).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class ImitationModel:
+    preset: Preset
+    lanes: Lanes
+    scaler: Floats  # [mean or spread, feature]
+    forest: Forest
+    calibrations: dict[int, Calibration]  # by class; `SHARED` serves the classes that have none
+
+    def score(self, tracks: Tracks, windows: Windows, declarations: Declarations) -> WindowScores:
+        ship_class = declarations.at(windows.mmsi, windows.minute)
+        calibrations = [self.calibrations.get(each, self.calibrations.get(SHARED)) for each in ShipClass]
+        judged = np.array([each is not None for each in calibrations])[ship_class]
+        windows, ship_class = windows[judged], ship_class[judged]
+        table = np.array([(c.slope, c.intercept, c.threshold) if c else (0, 0, 0) for c in calibrations])
+        slope, intercept, threshold = table[ship_class].T.astype(np.float32)
+
+        features = (self.preset.describe(tracks, windows, self.lanes) - self.scaler[0]) / self.scaler[1]
+        samples = Samples(features, windows.mmsi, ship_class)
+        log_odds = slope * self.forest.log_odds(samples) + intercept
+        over = (log_odds > threshold) & (ship_class > ShipClass.FISHING)
+        grounds = np.zeros((len(windows), len(Topic)), np.float32)
+        contributions = self.forest.contributions(samples[over])
+        grounds[over] = np.transpose([contributions[:, self.preset.topics == t].sum(axis=1) for t in Topic])
+
+        last = tracks[windows.last_row]
+        return WindowScores(
+            mmsi=windows.mmsi,
+            minute=windows.minute,
+            first_minute=tracks.minute[windows.row],
+            last_minute=last.minute,
+            ship_class=ship_class,
+            log_odds=log_odds,
+            threshold=threshold,
+            evidence_min=evidence_minutes(self.preset, tracks, windows),
+            speed_kn=windows.mean(tracks.speed_kn, tracks.under_way),
+            turn_deg=windows.mean(np.abs(tracks.turn_deg), tracks.under_way),
+            longitude=last.lon,
+            latitude=last.lat,
+            grounds=grounds,
+        )
+
+    def files(self) -> Files:
+        parts = {
+            "preset": self.preset.name,
+            "folds": self.forest.folds,
+            "calibrations": {int(k): asdict(c) for k, c in self.calibrations.items()},
+        }
+        return {
+            "model.json": json.dumps(parts).encode(),
+            "lanes.npz": pack(self.lanes.arrays()),
+            "scaler.npz": pack({"scaler": self.scaler}),
+            **{
+                f"{fold}.{int(k)}.ubj": bytes(b.save_raw("ubj"))
+                for (fold, k), b in self.forest.boosters.items()
+            },
+        }
+
+    @classmethod
+    def from_files(cls, files: Files) -> Self:
+        parts = json.loads(files["model.json"])
+        boosters = {}
+        for name, content in files.items():
+            if name.endswith(".ubj"):
+                fold, ship_class, _ = name.split(".")
+                boosters[int(fold), int(ship_class)] = xgb.Booster(model_file=bytearray(content))
+        return cls(
+            PRESETS[parts["preset"]],
+            Lanes(**unpack(files["lanes.npz"])),
+            unpack(files["scaler.npz"])["scaler"],
+            Forest(parts["folds"], boosters),
+            {int(k): Calibration(**c) for k, c in parts["calibrations"].items()},
+        )

@@ -1,0 +1,51 @@
+"""The two ways to judge a vessel: the published method, and the default that goes further."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wakewatch.models.columns import Floats, Ints
+from wakewatch.models.history import History
+from wakewatch.models.imitation import features, paper
+from wakewatch.models.lanes import Lanes
+from wakewatch.models.ships import ShipClass
+from wakewatch.models.tracks import Cut, Tracks, build_tracks
+from wakewatch.models.windows import Windowing, Windows, cut_windows
+
+MERCHANT = ShipClass.PASSENGER, ShipClass.CARGO, ShipClass.TANKER
+LEAST_UNDER_WAY_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    cut: Cut
+    windowing: Windowing
+    describe: Callable[[Tracks, Windows, Lanes], Floats]
+    topics: Ints
+    disguises: tuple[ShipClass, ...]
+    # As published: every whole window, at rest too; a scaler; no lanes, shared trees or cross-fitting.
+    as_published: bool
+
+    def windows(self, history: History) -> tuple[Tracks, Windows]:
+        if not self.as_published:
+            tracks = history.tracks
+            windows = cut_windows(tracks, self.windowing, tracks.under_way)
+            return tracks, windows[windows.count(tracks.under_way) >= LEAST_UNDER_WAY_STEPS]
+        tracks = build_tracks(history.reports, self.cut)
+        windows = cut_windows(tracks, self.windowing, ~tracks.first)
+        return tracks, windows[windows.count(tracks.first) == tracks.first[windows.row]]
+
+
+DEFAULT = Preset(
+    "default",
+    Cut(),
+    features.WINDOWING,
+    features.describe_windows,
+    features.TOPICS,
+    (*MERCHANT, ShipClass.TUG, ShipClass.PLEASURE, ShipClass.OTHER),
+    as_published=False,
+)
+PAPER = Preset(
+    "paper", paper.CUT, paper.WINDOWING, paper.describe_windows, paper.TOPICS, MERCHANT, as_published=True
+)
+PRESETS = {preset.name: preset for preset in (DEFAULT, PAPER)}

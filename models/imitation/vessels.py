@@ -1,0 +1,113 @@
+"""A verdict on each vessel, from the scores of its windows over the last days."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from wakewatch.models.alerts import Alert, time_of
+from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts
+from wakewatch.models.imitation.features import Topic
+from wakewatch.models.ships import ShipClass
+
+LEAST_EVIDENCE_MIN = 30
+DRIFTING_KN = 4.0  # no current carries a buoy faster for long, so a ship cannot hide behind a buoy's name
+GROUNDS = 3
+
+
+class Verdict(StrEnum):
+    SUSPECTED = "suspected"
+    CONSISTENT = "consistent"
+    INSUFFICIENT_DATA = "insufficient_data"
+    TYPE_UNKNOWN = "type_unknown"
+    LIKELY_GEAR = "likely_gear"
+    DECLARED_FISHING = "declared_fishing"
+
+
+@dataclass(frozen=True)
+class WindowScores(Columns):
+    """Sorted by vessel and time. They hold all that a verdict needs, whichever models made them."""
+
+    mmsi: Ints
+    minute: Ints
+    first_minute: Ints
+    last_minute: Ints
+    ship_class: Ints
+    log_odds: Floats
+    threshold: Floats
+    evidence_min: Floats  # the window's share of the time watched, since windows overlap
+    speed_kn: Floats  # the mean under way
+    turn_deg: Floats  # the mean a minute under way
+    longitude: Floats
+    latitude: Floats
+    grounds: Floats  # [window, Topic]: SHAP values, only where the window is over the threshold
+
+
+@dataclass(frozen=True)
+class VesselVerdicts(Columns):
+    mmsi: Ints
+    verdict: NDArray[np.str_]
+    fishing_probability: Floats  # NaN without evidence
+    evidence_min: Floats
+
+
+def pool(values: Floats | Flags, mmsi: Ints, evidence_min: Floats) -> Floats:
+    """Each vessel's mean of a value over the time watched. The rows are sorted by vessel."""
+    starts = np.flatnonzero(run_starts(mmsi))
+    return np.add.reduceat(values * evidence_min.astype(float), starts) / np.add.reduceat(
+        evidence_min, starts
+    )
+
+
+def judge_vessels(mmsi: Ints, ship_class: Ints, gear_name: Flags, scores: WindowScores) -> VesselVerdicts:
+    """`mmsi` is sorted, and holds every vessel of `scores`."""
+    vessel = np.searchsorted(mmsi, scores.mmsi)
+    evidence_min = np.bincount(vessel, scores.evidence_min, len(mmsi)).astype(float)
+    log_odds, threshold = np.full((2, len(mmsi)), np.nan)
+    log_odds[evidence_min > 0] = pool(scores.log_odds, scores.mmsi, scores.evidence_min)
+    threshold[evidence_min > 0] = pool(scores.threshold, scores.mmsi, scores.evidence_min)
+    motors = np.bincount(vessel, scores.speed_kn > DRIFTING_KN, len(mmsi)) > 0
+    rules = {
+        Verdict.LIKELY_GEAR: gear_name & ~motors,
+        Verdict.DECLARED_FISHING: ship_class == ShipClass.FISHING,
+        Verdict.TYPE_UNKNOWN: ship_class == ShipClass.UNKNOWN,
+        Verdict.INSUFFICIENT_DATA: evidence_min < LEAST_EVIDENCE_MIN,
+        Verdict.SUSPECTED: log_odds > threshold,
+    }
+    verdict = np.select(list(rules.values()), [rule.value for rule in rules], Verdict.CONSISTENT.value)
+    return VesselVerdicts(mmsi, verdict, expit(log_odds), evidence_min)
+
+
+def raise_alert(scores: WindowScores) -> Alert:
+    """The alert on one suspected vessel."""
+    margin = scores.log_odds - scores.threshold
+    like, key = scores[margin >= min(0, margin.max())], margin.argmax()
+    speed_kn, turn_deg = np.median(like.speed_kn), np.median(like.turn_deg)
+    words = {
+        Topic.SPEED: f"its speeds (about {speed_kn:.1f} kn)",
+        Topic.TURNING: f"its turning (about {turn_deg:.0f}° a minute)",
+        Topic.JITTER: "a small boat's unsteady course and speed",
+        Topic.RHYTHM: "its rhythm of towing, hauling and steaming",
+        Topic.ROUTE: "the shape and reach of its track",
+        Topic.WATERS: "the waters it keeps to",
+        Topic.BERTH: "where it lies up, and among whom",
+    }
+    grounds = like.grounds.sum(axis=0)
+    strongest = [words[Topic(topic)] for topic in np.argsort(-grounds)[:GROUNDS] if grounds[topic] > 0]
+    return Alert(
+        mmsi=int(scores.mmsi[0]),
+        kind="imitation",
+        started_at=time_of(like.first_minute.min()),
+        ended_at=time_of(like.last_minute.max()),
+        key_at=time_of(scores.last_minute[key]),
+        score=float(expit(pool(margin, scores.mmsi, scores.evidence_min)[0] / 2)),
+        longitude=float(scores.longitude[key]),
+        latitude=float(scores.latitude[key]),
+        reason=(
+            f"Declares itself {ShipClass(scores.ship_class[0]).word}, but moved like a fishing vessel for "
+            f"{like.evidence_min.sum() / 60:.1f} of {scores.evidence_min.sum() / 60:.1f} h watched, judging "
+            f"by {'; '.join(strongest) or 'many small signs'}. Grounds for a check, not proof."
+        ),
+    )

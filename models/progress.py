@@ -1,0 +1,10 @@
+"""How long work tells of its progress."""
+
+from collections.abc import Callable
+
+# The stage's name, and the share of it that is done.
+OnProgress = Callable[[str, float], None]
+
+
+def silent(stage: str, done: float) -> None:
+    """For callers that show no progress."""

@@ -1,0 +1,85 @@
+-- name: forget
+-- The windows of each vessel that begin in its span of hours, from one of the tables of windows.
+DELETE FROM wakewatch.{table} AS w
+USING unnest(%(vessels)s::integer[], %(since_s)s::bigint[], %(until_s)s::bigint[]) AS due (mmsi, since_s, until_s),
+LATERAL (
+    SELECT ctid FROM wakewatch.{table}
+    WHERE mmsi = due.mmsi AND slot >= to_timestamp(since_s) AND slot < to_timestamp(until_s)
+    OFFSET 0
+) AS found
+WHERE w.ctid = found.ctid
+
+-- name: store_vessels
+INSERT INTO wakewatch.vessels (mmsi, name, call_sign, imo, ship_type, declared_class)
+SELECT * FROM unnest(%s::integer[], %s::text[], %s::text[], %s::integer[], %s::smallint[], %s::text[])
+EXCEPT SELECT * FROM wakewatch.vessels
+ON CONFLICT (mmsi) DO UPDATE
+SET name = excluded.name, call_sign = excluded.call_sign, imo = excluded.imo,
+    ship_type = excluded.ship_type, declared_class = excluded.declared_class
+
+-- name: add_finding
+INSERT INTO wakewatch.findings
+    (mmsi, slot, label, score, started_at, ended_at, key_at, longitude, latitude, reason)
+VALUES (%(mmsi)s, %(slot)s, %(label)s, %(score)s, %(started_at)s, %(ended_at)s, %(key_at)s,
+    %(longitude)s, %(latitude)s, %(reason)s)
+
+-- name: findings
+-- The findings of a period, and the rest of every standing episode that reaches into it.
+SELECT mmsi, label, score, started_at, ended_at, key_at, longitude, latitude, reason
+FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi)
+CROSS JOIN LATERAL (
+    SELECT least(min(started_at), %(since)s) AS since, greatest(max(ended_at), %(until)s) AS until
+    FROM wakewatch.alerts AS a
+    WHERE a.mmsi = vessel.mmsi AND detector = 'anomaly' AND status <> 'withdrawn'
+        AND ended_at >= %(since)s AND started_at <= %(until)s
+) AS reach
+JOIN wakewatch.findings USING (mmsi)
+WHERE ended_at >= since AND started_at <= until AND slot >= since - interval '1 hour'
+
+-- name: evidence
+-- Each vessel's windows under its present class, over the hours up to its last one.
+SELECT
+    v.mmsi,
+    date_part('epoch', w.slot)::bigint / 60,
+    date_part('epoch', w.started_at)::bigint / 60,
+    date_part('epoch', w.ended_at)::bigint / 60,
+    w.log_odds, w.threshold, w.evidence_min, w.speed_kn, w.turn_deg, w.longitude, w.latitude,
+    w.model_version, w.grounds
+FROM wakewatch.vessels AS v
+CROSS JOIN LATERAL (SELECT max(slot) FROM wakewatch.imitation_windows WHERE mmsi = v.mmsi) AS latest (slot)
+CROSS JOIN LATERAL (
+    SELECT * FROM wakewatch.imitation_windows
+    WHERE mmsi = v.mmsi AND declared_class = v.declared_class AND slot > latest.slot - %(period)s
+    ORDER BY slot
+) AS w
+WHERE v.mmsi = ANY(%(vessels)s::integer[])
+ORDER BY v.mmsi, w.slot
+
+-- name: store_imitation
+WITH judged AS (
+    SELECT mmsi, declared_class, verdict, nullif(probability, 'NaN') AS probability, hours, version
+    FROM unnest(%(vessels)s::integer[], %(verdicts)s::text[], %(probabilities)s::real[], %(hours)s::real[],
+        %(versions)s::integer[]) AS judged (mmsi, verdict, probability, hours, version)
+    JOIN wakewatch.vessels USING (mmsi)
+), noted AS (
+    INSERT INTO wakewatch.imitation_history
+        (changed_at, mmsi, declared_class, verdict, fishing_probability, evidence_hours, model_version)
+    SELECT %(as_of)s, judged.* FROM judged
+    WHERE NOT EXISTS (
+        SELECT FROM wakewatch.imitation_verdicts AS old
+        WHERE (old.mmsi, old.declared_class, old.verdict) = (judged.mmsi, judged.declared_class, judged.verdict))
+)
+INSERT INTO wakewatch.imitation_verdicts
+SELECT * FROM judged EXCEPT SELECT * FROM wakewatch.imitation_verdicts
+ON CONFLICT (mmsi) DO UPDATE
+SET declared_class = excluded.declared_class, verdict = excluded.verdict,
+    fishing_probability = excluded.fishing_probability, evidence_hours = excluded.evidence_hours,
+    model_version = excluded.model_version
+
+-- name: changed_type
+-- Vessels that now declare another class than they did, and still do, in the span of their alert.
+SELECT a.mmsi FROM wakewatch.alerts AS a JOIN wakewatch.vessels AS v USING (mmsi)
+WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND EXISTS (
+    SELECT FROM wakewatch.imitation_windows AS w
+    WHERE w.mmsi = a.mmsi AND w.ended_at = a.key_at AND w.grounds IS NOT NULL
+        AND w.declared_class <> v.declared_class)

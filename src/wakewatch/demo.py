@@ -1,0 +1,94 @@
+"""The whole path from file to alerts, in a database that holds nothing else."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from psycopg.rows import namedtuple_row
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from sqlalchemy import Engine
+
+from wakewatch.cli.ingest import progress_bar, summary
+from wakewatch.db.engine import database
+from wakewatch.db.schema import migrate
+from wakewatch.flows.score import score
+from wakewatch.flows.train import train
+from wakewatch.settings import Settings, using
+from wakewatch.simulator import Case, simulate
+from wakewatch.sql import query
+from wakewatch.tasks.ingest import ingest_file
+from wakewatch.tasks.step import connect
+
+SHOWN_ALERTS = 10
+SLACK = timedelta(minutes=5)
+TRY = "SELECT kind, count(*) FROM reporting.alerts WHERE status = 'open' GROUP BY kind"
+
+out = Console(highlight=False)
+
+
+def run_demo(settings: Settings, files: list[Path]) -> None:
+    with using(settings), database(settings) as engine, connect(settings) as connection:
+        connection.execute(query("demo.begin"))
+        migrate(engine)
+        simulation = None
+        if files:
+            _ingest(engine, files)
+        else:
+            out.out("The traffic is SIMULATED: an invented port, with planted anomalies and impostors.")
+            simulation = simulate(settings.seed)
+            with TemporaryDirectory() as folder:
+                simulation.write_csv(path := Path(folder, "simulated.csv"))
+                _ingest(engine, [path])
+        for outcome in train(until=simulation.history_until if simulation else None):
+            out.out(outcome)
+        out.out(score())
+        alerts = connection.cursor(row_factory=namedtuple_row).execute(query("alerts.ranked")).fetchall()
+    out.print(_table(alerts))
+    if simulation:
+        out.out(tally(simulation.cases, alerts))
+    out.out(f'Try: wakewatch sql --demo "{TRY}"')
+
+
+def _ingest(engine: Engine, files: list[Path]) -> None:
+    for path in files:
+        with progress_bar(path) as on_progress:
+            counts = ingest_file(engine, path, on_progress=on_progress)
+        out.out(summary(path, counts))
+
+
+def _table(alerts: Sequence[Any]) -> Table:
+    title = f"Top {min(SHOWN_ALERTS, len(alerts))} of {len(alerts)} alerts"
+    table = Table("Score", "Vessel", "Kind", "From (UTC)", "Reason", title=title, show_lines=True)
+    for alert in alerts[:SHOWN_ALERTS]:
+        vessel = f"{alert.name or ''}\n{alert.mmsi}".strip()
+        cells = (
+            f"{alert.score:.3f}",
+            vessel,
+            alert.kind,
+            alert.started_at.strftime("%Y-%m-%d\n%H:%M"),
+            alert.reason,
+        )
+        table.add_row(*map(Text, cells))
+    return table
+
+
+def tally(cases: Sequence[Case], alerts: Sequence[Any]) -> str:
+    def finds(alert: Any, case: Case) -> bool:
+        same = alert.mmsi == case.mmsi and (alert.kind == "imitation") == (case.kind == "imitation")
+        return (
+            same and alert.started_at <= case.ended_at + SLACK and alert.ended_at >= case.started_at - SLACK
+        )
+
+    def found(imitation: bool) -> str:
+        planted = [case for case in cases if (case.kind == "imitation") == imitation]
+        return f"{sum(any(finds(alert, case) for alert in alerts) for case in planted)} of {len(planted)}"
+
+    others = sum(not any(finds(alert, case) for case in cases) for alert in alerts)
+    return (
+        f"In the simulated traffic, the alerts found {found(False)} planted anomalies and "
+        f"{found(True)} planted impostors. Other alerts: {others}."
+    )

@@ -1,0 +1,47 @@
+"""Writes the anomaly model's verdicts, and the alerts that follow from them."""
+
+from datetime import timedelta
+
+from wakewatch.db.copy import copy_in
+from wakewatch.detectors import Detector
+from wakewatch.models.alerts import time_of
+from wakewatch.models.anomaly.episodes import JOIN_GAP_MIN, Finding, join_episodes
+from wakewatch.models.anomaly.kinds import WINDOWING, Kind
+from wakewatch.models.anomaly.model import AnomalyModel
+from wakewatch.models.history import History
+from wakewatch.models.windows import cut_windows
+from wakewatch.sql import query
+from wakewatch.tasks.alerts import reconcile
+from wakewatch.tasks.due import Due
+from wakewatch.tasks.source import Connection, Period, array_text
+
+JOIN_GAP = timedelta(minutes=JOIN_GAP_MIN)
+# Findings lie within their windows, and join others this far away.
+REACH = JOIN_GAP + timedelta(minutes=WINDOWING.length_min)
+
+
+def write_verdicts(connection: Connection, model: AnomalyModel, history: History, due: Due) -> int:
+    tracks = history.tracks
+    windows = cut_windows(tracks, WINDOWING, tracks.under_way)
+    windows = windows[due.holds(windows)]
+    due.forget(connection, "anomaly_windows")
+    due.forget(connection, "findings")
+    if len(windows):
+        verdicts, findings = model.score(history, windows)
+        last = tracks[windows.last_row]
+        minutes = windows.minute, tracks.minute[windows.row], last.minute
+        probabilities = {f"p_{kind.word}": verdicts.probabilities[:, kind] for kind in Kind}
+        rows = due.window_rows(
+            windows.mmsi, minutes, last.lon, last.lat, label=verdicts.label, **probabilities
+        )
+        copy_in(connection, "wakewatch.anomaly_windows", rows)
+        connection.cursor().executemany(
+            query("verdicts.add_finding"),
+            ({"slot": time_of(windows.minute[i]), **vars(finding)} for i, finding in findings.items()),
+        )
+
+    period = Period(due.period.since - REACH, due.period.until + REACH)
+    scope = {"vessels": array_text(due.vessels), **vars(period)}
+    stored = [Finding(*row) for row in connection.execute(query("verdicts.findings"), scope, prepare=False)]
+    reconcile(connection, Detector.ANOMALY, due.vessels, period, join_episodes(stored), JOIN_GAP)
+    return len(windows)

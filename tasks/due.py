@@ -1,0 +1,51 @@
+"""The windows that await one model, and the rows that all tables of windows share."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+from psycopg import sql
+
+from wakewatch.models.columns import Flags, Floats, Ints, run_starts
+from wakewatch.models.windows import Windows
+from wakewatch.sql import query
+from wakewatch.tasks.source import Connection, Period, array_text
+
+
+@dataclass(frozen=True)
+class Due:
+    version: int
+    keys: Ints  # sorted `vessel_time_key`s of vessel and hour
+    period: Period  # that holds those hours
+    as_of: datetime  # how far the reports read go
+
+    @property
+    def vessels(self) -> Ints:
+        mmsi = self.keys >> 32
+        return mmsi[run_starts(mmsi)]
+
+    def holds(self, windows: Windows) -> Flags:
+        return np.isin((windows.mmsi << 32) + windows.minute // 60, self.keys)
+
+    def forget(self, connection: Connection, table: str) -> None:
+        """Deletes what was written for these windows before."""
+        starts = run_starts(self.keys - np.arange(len(self.keys)))
+        first, last = self.keys[starts], self.keys[np.roll(starts, -1)]
+        spans = {
+            "vessels": array_text(first >> 32),
+            "since_s": array_text((first & 0xFFFFFFFF) * 3600),
+            "until_s": array_text(((last & 0xFFFFFFFF) + 1) * 3600),
+        }
+        connection.execute(
+            sql.SQL(query("verdicts.forget")).format(table=sql.Identifier(table)), spans, prepare=False
+        )
+
+    def window_rows(
+        self, mmsi: Ints, minutes: tuple[Ints, Ints, Ints], lon: Floats, lat: Floats, **others: object
+    ) -> pa.Table:
+        """`minutes` are each window's slot, first step and last step."""
+        slot, first, last = (np.asarray(minute.astype(np.int64) * 60, "datetime64[s]") for minute in minutes)
+        shared = {"slot": slot, "started_at": first, "ended_at": last, "longitude": lon, "latitude": lat}
+        version = np.full(len(mmsi), self.version, np.int32)
+        return pa.table({"mmsi": mmsi.astype(np.int32), "model_version": version, **shared, **others})

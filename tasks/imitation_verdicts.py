@@ -1,0 +1,89 @@
+"""Writes the imitation model's window scores, and the verdicts and alerts that follow from them."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wakewatch.db.copy import bytes_of, copy_in
+from wakewatch.detectors import Detector
+from wakewatch.models.columns import Ints, run_starts
+from wakewatch.models.history import History
+from wakewatch.models.imitation.features import Topic
+from wakewatch.models.imitation.model import ImitationModel
+from wakewatch.models.imitation.vessels import Verdict, WindowScores, judge_vessels, raise_alert
+from wakewatch.models.ships import CLASS_WORDS
+from wakewatch.sql import query
+from wakewatch.tasks.alerts import reconcile
+from wakewatch.tasks.due import Due
+from wakewatch.tasks.source import Connection, Period, array_text
+from wakewatch.tasks.vessels import Vessels
+
+GROUNDS = np.dtype([("by_topic", "<f4", len(Topic))])
+# A vessel has one imitation alert, whenever it was raised.
+ALL_TIME = Period(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
+CHUNK_VESSELS = 2000
+
+
+def write_scores(connection: Connection, model: ImitationModel, history: History, due: Due) -> int:
+    tracks, windows = model.preset.windows(history)
+    s = model.score(tracks, windows[due.holds(windows)], history.declarations)
+    due.forget(connection, "imitation_windows")
+    grounds = bytes_of(s.grounds.astype("<f4").view(GROUNDS).ravel())
+    rows = due.window_rows(
+        s.mmsi,
+        (s.minute, s.first_minute, s.last_minute),
+        s.longitude,
+        s.latitude,
+        declared_class=pa.array(CLASS_WORDS).take(s.ship_class),
+        grounds=pc.if_else(s.grounds.any(axis=1), grounds, None),
+        **{
+            name: getattr(s, name)
+            for name in ("log_odds", "threshold", "evidence_min", "speed_kn", "turn_deg")
+        },
+    )
+    copy_in(connection, "wakewatch.imitation_windows", rows)
+    return len(s)
+
+
+def write_verdicts(connection: Connection, vessels: Vessels, due: Due, evidence: timedelta) -> None:
+    vessels = vessels[np.isin(vessels.mmsi, due.vessels)]
+    for start in range(0, len(vessels), CHUNK_VESSELS):
+        _judge(connection, vessels[start : start + CHUNK_VESSELS], due, evidence)
+
+
+def _judge(connection: Connection, vessels: Vessels, due: Due, evidence: timedelta) -> None:
+    scores, window_versions = _read_scores(connection, vessels, evidence)
+    verdicts = judge_vessels(vessels.mmsi, vessels.ship_class, vessels.gear_name, scores)
+    versions, latest = np.full(len(vessels), due.version), np.roll(run_starts(scores.mmsi), -1)
+    versions[np.searchsorted(vessels.mmsi, scores.mmsi[latest])] = window_versions[latest]
+    scope = {"vessels": array_text(vessels.mmsi)}
+    judged = {
+        "verdicts": verdicts.verdict.tolist(),
+        "probabilities": verdicts.fishing_probability.tolist(),
+        "hours": (verdicts.evidence_min / 60).tolist(),
+        "versions": array_text(versions),
+        "as_of": due.as_of,
+    }
+    connection.execute(query("verdicts.store_imitation"), scope | judged, prepare=False)
+
+    suspected = vessels.mmsi[verdicts.verdict == Verdict.SUSPECTED]
+    alerts = [raise_alert(scores[scores.mmsi == mmsi]) for mmsi in suspected]
+    # Dropping the disguise disproves nothing, so that vessel's alert stands.
+    changed = [mmsi for (mmsi,) in connection.execute(query("verdicts.changed_type"), scope, prepare=False)]
+    revised = np.union1d(np.setdiff1d(vessels.mmsi, np.array(changed, np.int64)), suspected)
+    reconcile(connection, Detector.IMITATION, revised, ALL_TIME, alerts, timedelta.max)
+
+
+def _read_scores(connection: Connection, vessels: Vessels, evidence: timedelta) -> tuple[WindowScores, Ints]:
+    scope = {"vessels": array_text(vessels.mmsi), "period": evidence}
+    rows = connection.execute(query("verdicts.evidence"), scope, prepare=False, binary=True).fetchall()
+    *columns, versions, grounds = list(zip(*rows, strict=True)) or [()] * 13
+    mmsi, slot, first, last = np.array(columns[:4], np.int64)
+    ship_class = vessels.ship_class[np.searchsorted(vessels.mmsi, mmsi)]
+    by_topic = np.frombuffer(b"".join(each or bytes(GROUNDS.itemsize) for each in grounds), GROUNDS)[
+        "by_topic"
+    ]
+    values = (*np.array(columns[4:], float), by_topic)
+    return WindowScores(mmsi, slot, first, last, ship_class, *values), np.array(versions, np.int64)

@@ -1,0 +1,45 @@
+"""Models live in the database, so that any worker can score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from wakewatch.detectors import Detector
+from wakewatch.errors import WakewatchError
+from wakewatch.models.packing import Files
+from wakewatch.sql import query
+from wakewatch.tasks.source import Connection, Period
+
+# Covers the files and the features that they were trained on. A change to either needs a new number.
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    version: int
+    metrics: dict[str, Any]
+
+
+def store_model(
+    connection: Connection, detector: Detector, period: Period, files: Files, metrics: dict[str, Any]
+) -> int:
+    """Makes it the current model of its detector, and returns its version."""
+    row = {"detector": detector.value, "format": FORMAT, "metrics": Jsonb(metrics), **vars(period)}
+    with connection.transaction():
+        connection.execute(query("models.take_turn"))
+        (version,) = next(connection.execute(query("models.store"), row))
+        for name, content in files.items():
+            connection.execute(query("models.store_file"), (version, name, content))
+    return version
+
+
+def current_models(connection: Connection) -> dict[Detector, StoredModel]:
+    return {Detector(name): StoredModel(*rest) for name, *rest in connection.execute(query("models.current"))}
+
+
+def load_files(connection: Connection, version: int) -> Files:
+    rows = connection.execute(query("models.files"), (version,), binary=True).fetchall()
+    if any(stored_format > FORMAT for stored_format, _, _ in rows):
+        raise WakewatchError(f"Model {version} was trained by a newer wakewatch. Upgrade this one.")
+    return {name: content for _, name, content in rows}
