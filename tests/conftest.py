@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import hypothesis
@@ -12,10 +13,20 @@ from sqlalchemy import Engine, NullPool, create_engine, text
 from wakewatch.db.embedded import embedded_server
 from wakewatch.db.engine import database
 from wakewatch.db.schema import migrate
+from wakewatch.orchestration import QUIET
 from wakewatch.settings import Settings
+
+# Before anything imports Prefect: no telemetry, and neither the developer's server nor profile.
+_prefect_home = TemporaryDirectory(prefix="prefect-")
+os.environ.update(QUIET, PREFECT_HOME=_prefect_home.name)
+os.environ.pop("PREFECT_API_URL", None)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_unconfigure() -> None:
+    _prefect_home.cleanup()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,11 +53,19 @@ def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Engine]:
 
 
 @pytest.fixture
-def settings(server: Engine, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Settings]:
-    """Settings for a migrated, empty database. They are in the environment too."""
+def template() -> str:
+    """The database that each test's own is a copy of."""
+    return "template"
+
+
+@pytest.fixture
+def settings(
+    server: Engine, template: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[Settings]:
+    """Settings for a database of the test's own. They are in the environment too."""
     name = f"test_{uuid4().hex}"
     with server.connect() as connection:
-        connection.execute(text(f"CREATE DATABASE {name} TEMPLATE template"))
+        connection.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
     url = server.url.set(drivername="postgresql", database=name)
     monkeypatch.setenv("WAKEWATCH_DATABASE_URL", str(url))
     monkeypatch.setenv("WAKEWATCH_HOME", str(tmp_path / "home"))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from wakewatch.models.anomaly.network import Layers
 
 # One batch on two ordinary cores.
-BATCH_OVERHEAD_S, PRODUCT_S = 0.002, 1.3e-8
+BATCH_OVERHEAD_S, PRODUCT_S = 0.005, 1.3e-8
 
 
 class Effort:

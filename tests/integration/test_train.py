@@ -1,0 +1,105 @@
+"""The training flow, and the commands and deployments that run the flows."""
+
+import inspect
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from wakewatch.errors import WakewatchError
+from wakewatch.flows.score import score
+from wakewatch.flows.train import train
+from wakewatch.settings import Settings
+from wakewatch.tasks import training
+
+pytestmark = pytest.mark.usefixtures("prefect")
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    for detector in ("ANOMALY", "IMITATION"):
+        monkeypatch.setenv(f"WAKEWATCH_{detector}__POPULATION", "2")
+        monkeypatch.setenv(f"WAKEWATCH_{detector}__GENERATIONS", "1")
+    monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "0.1")
+
+
+def test_both_models_get_versions(trained):
+    assert [(outcome.detector, outcome.version) for outcome in trained] == [("anomaly", 1), ("imitation", 2)]
+
+
+def test_without_types_one_model_is_trained_and_the_other_explained(engine, load, port):
+    load(port.reports.assign(ship_type=pd.NA, sog=None, cog=None))
+
+    anomaly, imitation = train()
+
+    assert (anomaly.version, imitation.version) == (1, None)
+    assert "the period has 0 fishing" in imitation.summary
+    assert score().windows.keys() == {"anomaly"}
+
+
+def test_a_new_model_becomes_current_and_leaves_scored_hours_alone(engine, load, port):
+    load(port.reports)
+    train(only="imitation")
+    score(until=port.history_until)
+    train(only="imitation")
+    score()
+
+    models = pd.read_sql("SELECT is_current, metrics FROM wakewatch.models ORDER BY version", engine)
+    assert models.is_current.tolist() == [False, True]
+    assert models.metrics[1]["classes"]["cargo"]["auc"] > 0.8
+    windows = pd.read_sql("SELECT started_at, model_version FROM reporting.imitation_windows", engine)
+    assert set(windows.model_version[windows.started_at < port.history_until]) == {1}
+    assert windows.model_version.max() == 2
+
+
+def test_too_few_reports_are_an_error_that_says_what_is_needed(load, port):
+    load(port.reports.head(200))
+
+    with pytest.raises(
+        WakewatchError, match=r"(?s)No model was trained.*vessels on passage.*fishing vessels"
+    ):
+        train()
+
+
+def test_a_long_period_is_sampled_and_keeps_its_newest_hours(load, port, monkeypatch):
+    load(port.reports)
+    monkeypatch.setattr(training, "MOST_REPORTS", 1000)
+
+    (period,) = training.choose_periods(None)
+
+    assert period.until > port.reports.ts.max() > period.since > port.reports.ts.min()
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"), [("score", "`wakewatch train`"), ("train", "`wakewatch ingest")]
+)
+def test_on_an_empty_database_a_command_says_what_to_do(settings, command, advice):
+    done = subprocess.run(
+        [Path(sys.executable).with_name("wakewatch"), command], capture_output=True, text=True
+    )
+
+    assert done.returncode == 1
+    assert advice in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+
+
+def test_the_demo_has_a_database_of_its_own(settings):
+    demo = Settings().for_demo()
+
+    assert settings.database_url is not None
+    assert (demo.database_url, demo.home) == (None, settings.home / "demo")
+
+
+def test_each_deployment_names_a_flow_that_takes_its_parameters():
+    deployments = yaml.safe_load((ROOT / "prefect.yaml").read_text())["deployments"]
+
+    for deployment in deployments:
+        module, _, name = deployment["entrypoint"].rpartition(".")
+        inspect.signature(getattr(import_module(module), name).fn).bind(**deployment.get("parameters", {}))
+    assert {deployment["name"] for deployment in deployments} == {"hourly", "weekly"}
