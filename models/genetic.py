@@ -66,6 +66,16 @@ def evolve(
     return search
 
 
+def search_at_random(
+    genome: Genome, measure: Callable[[Chromosome], float], candidates: int, rng: np.random.Generator
+) -> Search:
+    """The yardstick for `evolve`. Each candidate counts as a generation."""
+    drawn = [genome.draw(rng) for _ in range(candidates)]
+    fitness = {chromosome: measure(chromosome) for chromosome in drawn}
+    scores = [fitness[chromosome] for chromosome in drawn]
+    return Search(fitness, np.maximum.accumulate(scores).tolist(), scores)
+
+
 def selection_odds(fitness: Floats) -> Floats:
     """Linear scaling that keeps the mean and lifts the best to `BEST_SHARE` times it, as probabilities."""
     lead = fitness.max() - fitness.mean()

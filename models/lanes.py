@@ -24,6 +24,7 @@ SECTORS = 6
 MOST_MOVING, MOST_RESTING = 24, 8  # passages a cell
 RESTING_KN = 1.0
 RESTING_STRIDE_MIN = 5
+PASSAGE_REACH = 0.4  # of a cell: how far a passage stands for its track, ahead and astern
 ALIGNED = math.cos(math.radians(40))
 
 
@@ -41,6 +42,8 @@ class Usual(IntEnum):
     KIN_MOVING = 8  # of the class asked about
     KIN_LOG_SPEED = 9
     AXIS_DEG = 10  # the line along which traffic runs, 0 to 180
+    STARBOARD_M = 11  # from the step to the middle of the traffic
+    WIDTH_M = 12  # the spread of the traffic about that middle
 
 
 MEASURES, CLASSES = len(Usual), len(ShipClass)
@@ -162,7 +165,7 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
             y_scale = METRES_PER_DEGREE / size_m
             x_scale = y_scale * math.cos(math.radians(lat[i]))
             moving = along = against = resting = turning = kin_moving = kin_speed = 0.0
-            paced = speed = speed_squared = axis_x = axis_y = 0.0
+            paced = speed = speed_squared = axis_x = axis_y = abeam = abeam_squared = 0.0
             aside = 1.0
             for span in range(9):
                 for p in range(spans[span, 0], spans[span, 1]):
@@ -191,17 +194,24 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
                     kin_speed += weight * is_kin * log_speeds[p]
                     axis_x += weight * 2 * east * north
                     axis_y += weight * (north * north - east * east)
-                    aside = min(aside, abs(x * north - y * east))
+                    beyond = max(0.0, abs(x * east + y * north) - PASSAGE_REACH)
+                    aside = min(aside, (x * north - y * east) ** 2 + beyond * beyond)
+                    starboard = x * own_north - y * own_east
+                    abeam += pace * starboard
+                    abeam_squared += pace * starboard * starboard
 
             o = out[i, scale]
             o[Usual.MOVING.value], o[Usual.RESTING.value] = moving, resting
             o[Usual.ALONG.value], o[Usual.AGAINST.value] = along, against
             o[Usual.KIN_MOVING.value] = kin_moving
-            o[Usual.ASIDE_M.value] = aside * size_m
+            o[Usual.ASIDE_M.value] = math.sqrt(aside) * size_m
             if moving > 0:
                 mean = speed / paced
                 o[Usual.LOG_SPEED.value] = mean
                 o[Usual.LOG_SPEED_SPREAD.value] = math.sqrt(max(0.0, speed_squared / paced - mean * mean))
+                middle = abeam / paced
+                o[Usual.STARBOARD_M.value] = middle * size_m
+                o[Usual.WIDTH_M.value] = math.sqrt(max(0.0, abeam_squared / paced - middle * middle)) * size_m
                 o[Usual.TURNING.value] = turning / moving
                 o[Usual.AXIS_DEG.value] = math.degrees(math.atan2(axis_x, axis_y)) / 2 % 180
             if kin_moving > 0:

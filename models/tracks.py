@@ -120,12 +120,15 @@ def _sample(
     reports = len(mmsi)
     linked = np.zeros(reports + 1, np.bool_)  # to the report before
     jump_m = np.zeros(reports + 1, np.float32)
+    aside = np.zeros(reports + 1, np.bool_)  # of a possible hop between its neighbours
     size = 0
     for b in range(reports):
         if b and mmsi[b] == mmsi[b - 1] and time_s[b] - time_s[b - 1] <= max_gap_s:
             distance_m, impossible = _hop(b - 1, b, time_s, lon, lat, sog)
             linked[b] = distance_m <= max_distance_m
             jump_m[b] = distance_m if impossible and linked[b] else 0.0
+            if jump_m[b] > 0 and jump_m[b - 1] > 0 and time_s[b] - time_s[b - 2] <= max_gap_s:
+                aside[b - 1] = not _hop(b - 2, b, time_s, lon, lat, sog)[1]
         size += int(time_s[b] // 60 - time_s[b - 1] // 60) if linked[b] else 1
 
     out_mmsi, minute = np.empty(size, np.int32), np.empty(size, np.int32)
@@ -141,8 +144,8 @@ def _sample(
             jumped = False
         else:
             evidence_m = max(evidence_m, jump_m[b])
-            stray = jumped and jump_m[b + 1] > 0 and time_s[b + 1] - time_s[a] <= max_gap_s
-            if stray and not _hop(a, b + 1, time_s, lon, lat, sog)[1]:
+            # A stray fix stands alone. Where fixes alternate, two hulls share the MMSI, and both are kept.
+            if aside[b] and not aside[b - 1] and not aside[b + 1]:
                 continue
         span_s = time_s[b] - time_s[a]
         begin = math.ceil(time_s[b] / 60) if a == b else int(time_s[a] // 60) + 1

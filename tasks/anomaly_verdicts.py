@@ -16,18 +16,20 @@ from wakewatch.tasks.due import Due
 from wakewatch.tasks.source import Connection, Period, array_text
 
 JOIN_GAP = timedelta(minutes=JOIN_GAP_MIN)
-# Findings lie within their windows, and join others this far away.
+# Findings lie within their windows or the ones before, and join others a gap away.
 REACH = JOIN_GAP + timedelta(minutes=WINDOWING.length_min)
 
 
 def write_verdicts(connection: Connection, model: AnomalyModel, history: History, due: Due) -> int:
     tracks = history.tracks
     windows = cut_windows(tracks, WINDOWING, tracks.under_way)
-    windows = windows[due.holds(windows)]
+    wanted = due.holds(windows)
     due.forget(connection, "anomaly_windows")
     due.forget(connection, "findings")
-    if len(windows):
-        verdicts, findings = model.score(history, windows)
+    if wanted.any():
+        verdicts, findings = model.score(history, windows, wanted)
+        windows = windows[wanted]
+        slots = map(time_of, windows.minute[verdicts.label != Kind.NORMAL])
         last = tracks[windows.last_row]
         minutes = windows.minute, tracks.minute[windows.row], last.minute
         probabilities = {f"p_{kind.word}": verdicts.probabilities[:, kind] for kind in Kind}
@@ -37,11 +39,11 @@ def write_verdicts(connection: Connection, model: AnomalyModel, history: History
         copy_in(connection, "wakewatch.anomaly_windows", rows)
         connection.cursor().executemany(
             query("verdicts.add_finding"),
-            ({"slot": time_of(windows.minute[i]), **vars(finding)} for i, finding in findings.items()),
+            ({"slot": slot, **vars(finding)} for slot, finding in zip(slots, findings, strict=True)),
         )
 
     period = Period(due.period.since - REACH, due.period.until + REACH)
     scope = {"vessels": array_text(due.vessels), **vars(period)}
     stored = [Finding(*row) for row in connection.execute(query("verdicts.findings"), scope, prepare=False)]
     reconcile(connection, Detector.ANOMALY, due.vessels, period, join_episodes(stored), JOIN_GAP)
-    return len(windows)
+    return int(wanted.sum())

@@ -1,6 +1,6 @@
 """From an alert budget to a threshold, on real traffic that the network did not learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -11,6 +11,7 @@ from wakewatch.models.columns import Floats, vessel_time_key
 from wakewatch.models.windows import Windows
 
 LEAST_PEAKS = 30
+BEYOND_HIGHEST = 1.0  # how far above all real traffic a threshold may lie, in units of rarity
 # Real traffic holds a few true anomalies. They are its highest peaks, and must not stretch the tail.
 TRUE_ANOMALIES_PER_1000_HOURS = 1.0
 
@@ -25,6 +26,10 @@ class Tail:
     def rarity(self, signal: Floats) -> Floats:
         """0 at the threshold. Each 1 more is e times rarer in ordinary traffic."""
         return (signal - self.threshold) / self.scale
+
+    def of_log_odds(self) -> "Tail":
+        """A budget is a ceiling: in a calm sea it is not to be filled with windows that look normal."""
+        return replace(self, threshold=max(self.threshold, 0.0))
 
 
 def peaks(signal: Floats, windows: Windows) -> Floats:
@@ -48,4 +53,6 @@ def fit_tail(signal: Floats, windows: Windows, hours: float, per_1000_hours: flo
     rank = np.arange(len(heights)) + 0.5
     skipped = min(max(2, round(TRUE_ANOMALIES_PER_1000_HOURS * hours / 1000)), len(heights) // 4)
     slope, top = np.polyfit(np.log(rank[skipped:]), heights[skipped:], 1)
-    return Tail(float(top + slope * np.log(allowed)), float(max(-slope, 1e-3)))
+    # Where the budget allows less than one alert, the line would run on from peaks that are not yet a tail.
+    threshold = min(top + slope * np.log(allowed), heights[0] - slope * BEYOND_HIGHEST)
+    return Tail(float(threshold), float(max(-slope, 1e-3)))

@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from wakewatch.models.anomaly.network import Layers
 
 # One batch on two ordinary cores.
-BATCH_OVERHEAD_S, PRODUCT_S = 0.005, 1.3e-8
+BATCH_OVERHEAD_S, PRODUCT_S = 0.0025, 0.9e-8
 
 
 class Effort:
-    def __init__(self, minutes: float) -> None:
-        self.seconds, self._began = minutes * 60, time.monotonic()
+    def __init__(self, minutes: float, by_the_clock: bool = True) -> None:
+        self._clock = time.monotonic if by_the_clock else lambda: 0.0
+        self.seconds, self._began = minutes * 60, self._clock()
         self.cut_short = False
 
     def batches(self, layers: Layers, share: float) -> int:
@@ -24,16 +25,16 @@ class Effort:
 
     def has_time(self, by: float) -> bool:
         """Whether less than this share of the budget has passed on the clock."""
-        late = time.monotonic() - self._began >= by * self.seconds
+        late = self._clock() - self._began >= by * self.seconds
         self.cut_short |= late
         return not late
 
     def pace(self, batches: int, by: float) -> Iterator[float]:
         """The share done before each batch. It runs ahead of the count only where the clock demands."""
-        began, deadline = time.monotonic(), self._began + by * self.seconds
+        began, deadline = self._clock(), self._began + by * self.seconds
         for batch in range(batches):
             # The first quarter of the time is grace, for compiling and for a passing load.
-            clock = ((time.monotonic() - began) / max(deadline - began, 1e-3) - 0.25) / 0.75
+            clock = ((self._clock() - began) / max(deadline - began, 1e-3) - 0.25) / 0.75
             self.cut_short |= clock > batch / batches
             if clock >= 1:
                 return

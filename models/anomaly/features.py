@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from wakewatch.models.anomaly.kinds import WINDOWING
+from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN
 from wakewatch.models.columns import Floats, Ints
 from wakewatch.models.geometry import KNOT_M_MIN, offset_m, wrap
 from wakewatch.models.lanes import CELL_M, Lanes, Usual
@@ -18,15 +18,18 @@ from wakewatch.models.tracks import UNDER_WAY_KN, Tracks
 
 # A step is compared with the vessel's own "earlier" steps: from EARLIER_MIN ago back to the context's end.
 EARLIER_MIN = 12
-CONTEXT_MIN = WINDOWING.context_min - 1
 
 # The leading features are the motion that the network learns to foresee. The sideways ones change sign
 # when the sea is mirrored.
 ACCELERATION, TURN, AHEAD, ABEAM = range(4)
 MOTION = 4
-SIDEWAYS = (TURN, ABEAM, 4, 5)
-OWN, PER_SCALE, CLASSES = 20, 10, len(ShipClass)
-FEATURES = OWN + PER_SCALE * len(CELL_M) + CLASSES
+OWN, PER_SCALE, EARLIER, CLASSES = 20, 13, 6, len(ShipClass)
+LANES_END = OWN + PER_SCALE * len(CELL_M)
+FEATURES = LANES_END + EARLIER + CLASSES
+SIDEWAYS = (TURN, ABEAM, 4, 5, *range(OWN + PER_SCALE - 1, LANES_END, PER_SCALE))
+# How the vessel stood to the traffic 20 to 29 minutes ago: its amount, alignment, speed and distance.
+EARLIER_LANES_MIN, EARLIER_LANES_STRIDE_MIN = 20, 10
+EARLIER_COLUMNS = [0, 7, PER_SCALE, PER_SCALE + 1, PER_SCALE + 2, PER_SCALE + 4]
 CHUNK_STEPS = 100_000
 
 
@@ -36,18 +39,21 @@ def describe_steps(tracks: Tracks, rows: Ints, asker: Ints, ship_class: Ints, la
     t = tracks
     for start in range(0, len(rows), CHUNK_STEPS):
         part = slice(start, start + CHUNK_STEPS)
-        steps = t[rows[part]]
         own = _own(rows[part], t.lon, t.lat, t.speed_kn, t.course_deg, t.turn_deg, t.jump_m, t.gap_s, t.first)
         features[part, :OWN] = own
-        usual = lanes.near(steps, asker[part], ship_class[part]).usual
-        features[part, OWN:-CLASSES] = _relative(usual, steps.speed_kn).reshape(len(steps), -1)
+        features[part, OWN:LANES_END] = _relative(t[rows[part]], asker[part], ship_class[part], lanes)
+        mark = (t.key[rows[part]] - EARLIER_LANES_MIN) - t.minute[rows[part]] % EARLIER_LANES_STRIDE_MIN
+        earlier, one, each = np.unique(np.searchsorted(t.key, mark), return_index=True, return_inverse=True)
+        then = _relative(t[earlier], asker[part][one], ship_class[part][one], lanes)
+        features[part, LANES_END:-CLASSES] = then[:, EARLIER_COLUMNS][each]
     features[np.arange(len(rows)), FEATURES - CLASSES + ship_class] = 1
     return features
 
 
-def _relative(usual: Floats, speed_kn: Floats) -> Floats:
+def _relative(steps: Tracks, asker: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
+    usual, cell_m = lanes.near(steps, asker, ship_class).usual, np.array(CELL_M, np.float32)
     u = dict(zip(Usual, np.ascontiguousarray(usual.transpose(2, 0, 1)), strict=True))
-    log_speed = np.log1p(speed_kn)[:, None]
+    log_speed = np.log1p(steps.speed_kn)[:, None]
     moving, kin = u[Usual.MOVING], u[Usual.KIN_MOVING]
     # Shares and differences shrink to 0 where there is little traffic to compare with.
     trust = moving / (moving + 0.5)
@@ -59,11 +65,14 @@ def _relative(usual: Floats, speed_kn: Floats) -> Floats:
         (log_speed - u[Usual.LOG_SPEED]) * trust * 1.5,
         u[Usual.LOG_SPEED_SPREAD] * 2,
         u[Usual.TURNING] * trust,
-        np.sqrt(u[Usual.ASIDE_M] / np.array(CELL_M, np.float32)),
+        np.sqrt(u[Usual.ASIDE_M] / cell_m),
         np.log1p(kin) / 2,
         (log_speed - u[Usual.KIN_LOG_SPEED]) * kin / (kin + 0.5) * 1.5,
+        np.sqrt(u[Usual.WIDTH_M] / cell_m) * 2,
+        np.arcsinh(np.abs(u[Usual.STARBOARD_M]) / (u[Usual.WIDTH_M] + cell_m / 20)) * trust,
+        np.arcsinh(u[Usual.STARBOARD_M] / cell_m * 5) * trust,
     ]
-    return np.stack(columns, axis=-1)
+    return np.stack(columns, axis=-1).reshape(len(steps), -1)
 
 
 @njit(cache=True, nogil=True)
@@ -73,7 +82,7 @@ def _own(
     out = np.zeros((len(rows), OWN), np.float32)
     for n, i in enumerate(rows):
         o, oldest = out[n], i
-        while not first[oldest] and i - oldest < CONTEXT_MIN:
+        while not first[oldest] and i - oldest < STEP_CONTEXT_MIN:
             oldest -= 1
         log_speed = math.log1p(speed[i])
         steerage = min(1.0, speed[i] / UNDER_WAY_KN)
@@ -81,7 +90,7 @@ def _own(
         o[7] = min(speed[i], 50) / 10 - 1
         o[8] = math.log1p(jump_m[i] / 200) / 2
         o[9] = math.log(max(gap_s[i], 60) / 60)  # quicker reports than the grid's look the same
-        o[10] = (i - oldest) / CONTEXT_MIN - 1
+        o[10] = (i - oldest) / STEP_CONTEXT_MIN - 1
         if first[i]:
             continue
 

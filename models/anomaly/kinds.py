@@ -4,8 +4,12 @@ from enum import IntEnum
 
 from wakewatch.models.windows import Windowing
 
-# Windows linger so that a vessel stopped in a lane is still watched.
-WINDOWING = Windowing(length_min=20, stride_min=10, least_steps=8, context_min=37, linger_min=20)
+STEP_CONTEXT_MIN = 36  # how far back a step's features look
+# Windows linger so that a vessel stopped in a lane is still watched. The context holds that of the window
+# before, which has a say in the verdict.
+WINDOWING = Windowing(
+    length_min=20, stride_min=10, least_steps=8, context_min=STEP_CONTEXT_MIN + 11, linger_min=20
+)
 STEPS = WINDOWING.length_min
 
 

@@ -5,20 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from wakewatch.models.anomaly.examples import Batch, Examples
 from wakewatch.models.anomaly.features import FEATURES
 from wakewatch.models.anomaly.kinds import STEPS, Kind
 from wakewatch.models.anomaly.network import Layers, Outputs, Tensor, Weights, forward
+from wakewatch.models.anomaly.runtime import tf
 from wakewatch.models.columns import Floats
 
 BATCH_WINDOWS = 256
 # Every run has this many windows, padded if need be, so that a window's outputs are the same to the last
 # bit whatever is scored with it.
 RUN_WINDOWS = 512
-# Of each batch: real windows, harmless changes, and the rest anomalies.
-REAL_SHARE, HARMLESS_SHARE = 0.6, 0.1
+REAL_SHARE, HARMLESS_SHARE, ANOMALY_SHARE = 0.7, 0.05, 0.25  # of each batch
 STEP_LOSS_WEIGHT, SURPRISE_LOSS_WEIGHT = 0.3, 0.02
 WEIGHT_DECAY = 0.05
 CLIP_NORM = 1.0
@@ -90,7 +89,7 @@ class Learner:
             entropy = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.cast(kind, tf.int32), out.logits)
             per_step = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(odd, tf.float32), out.odd_logits)
             per_step *= STEP_LOSS_WEIGHT * tf.cast(present, tf.float32)
-            per_step += SURPRISE_LOSS_WEIGHT * out.surprise * tf.cast(real, tf.float32)[:, None]
+            per_step += SURPRISE_LOSS_WEIGHT * (out.surprise + out.doubt) * tf.cast(real, tf.float32)[:, None]
             loss = tf.reduce_mean(entropy) + tf.reduce_mean(per_step)
         used = {name: g for name, g in tape.gradient(loss, self._weights).items() if g is not None}
         gradients, _ = tf.clip_by_global_norm(list(used.values()), CLIP_NORM)
@@ -117,7 +116,7 @@ class Learner:
 def mixture(examples: Examples) -> Floats:
     """How likely each window is to be drawn, so that the shares above hold."""
     group = np.where(examples.kind != Kind.NORMAL, 2, ~examples.real)
-    shares = np.array([REAL_SHARE, HARMLESS_SHARE, 1 - REAL_SHARE - HARMLESS_SHARE])
+    shares = np.array([REAL_SHARE, HARMLESS_SHARE, ANOMALY_SHARE])
     odds = (shares / np.maximum(np.bincount(group, minlength=3), 1))[group]
     return odds / odds.sum()
 

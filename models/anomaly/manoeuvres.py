@@ -14,7 +14,7 @@ from wakewatch.models.columns import Complexes, Flags, Floats
 from wakewatch.models.geometry import KNOT_M_MIN
 
 TICK_MIN = 0.25
-LONGEST_MIN, AFTER_MIN = 36, 12
+SHORTEST_MIN, LONGEST_MIN, AFTER_MIN = 12, 40, 10
 TICKS = np.arange(0, LONGEST_MIN + AFTER_MIN + TICK_MIN, TICK_MIN, dtype=np.float32)
 
 
@@ -23,7 +23,7 @@ class Departure:
 
     def __init__(self, speed_kn: Floats, rng: np.random.Generator) -> None:
         self.rng, self.cases, self.speed_kn = rng, len(speed_kn), speed_kn[:, None]
-        self.lasts_min = self.uniform(8, LONGEST_MIN)
+        self.lasts_min = self.uniform(SHORTEST_MIN, LONGEST_MIN)
         shape = self.cases, len(TICKS)
         self.pace: Floats = np.ones(shape, np.float32)  # along the real path; negative goes back
         self.veer_deg: Floats = np.zeros(shape, np.float32)
@@ -83,7 +83,7 @@ class Departure:
 
 
 def _change_pace(d: Departure, pace: Floats) -> Floats:
-    hold = d.hold(d.spread(0.4, 9))
+    hold = d.hold(d.spread(0.4, 6).clip(max=d.lasts_min / 4))
     ripple = 1 + d.noise(d.uniform(1, 6)) * d.uniform(-0.15, 0.12).clip(0)
     d.pace = 1 + hold * (pace * ripple - 1)
     d.plain &= hold > 0.6
@@ -102,7 +102,7 @@ def crawl(d: Departure) -> None:
 
 
 def race(d: Departure) -> None:
-    _change_pace(d, np.maximum(d.spread(1.45, 3), 1 + 4 / d.speed_kn))
+    _change_pace(d, np.maximum(d.spread(1.5, 3), 1 + 4 / d.speed_kn))
 
 
 def surge(d: Departure) -> None:
@@ -163,11 +163,14 @@ def wander(d: Departure) -> None:
 def leave_lane(d: Departure) -> None:
     """Off to one side on a moderate change of course, to run there or to come straight back."""
     d.lasts_min = d.uniform(16, LONGEST_MIN)
-    ramp_min = d.uniform(0.2, 0.5) * d.lasts_min
-    aside_m = np.maximum(d.spread(0.25, 1.5) * d.speed_kn * KNOT_M_MIN * ramp_min, 700)
-    hold = d.hold(ramp_min)
+    ramp_min = d.uniform(0.2, 0.5) * d.lasts_min * np.where(d.chance(0.3), 2, 1)
+    aside_m = np.maximum(d.spread(0.2, 1.2) * d.speed_kn * KNOT_M_MIN * ramp_min, 700)
+    hold = np.where(ramp_min > d.lasts_min / 2, d.rise(0, ramp_min), d.hold(ramp_min))
     d.shift_m = 1j * d.side() * aside_m * hold
-    d.truthful = d.chance(0.75)
+    d.truthful = d.chance(0.9)
+    # The engine gives no more for the detour, or else just enough to keep the schedule.
+    across = np.gradient(d.shift_m.imag, TICK_MIN, axis=1) / (d.speed_kn * KNOT_M_MIN)
+    d.pace = np.sqrt(1 - (across**2).clip(max=0.9) * (d.truthful & d.chance(0.5)))
     d.plain = (d.lasts_min >= TICKS) & (aside_m * hold > 500)
 
 
@@ -212,24 +215,26 @@ class Family:
     kind: Kind
     weight: float = 1.0
     needs_lane: bool = False
+    least_plain_steps: int = 7  # a window that only grazes the departure has no sure label
+
+    @property
+    def name(self) -> str:
+        return self.draw.__name__.replace("_", " ")
 
 
-FAMILIES = {
-    family.draw.__name__: family
-    for family in (
-        Family(stop, Kind.SPEED, 1.2),
-        Family(crawl, Kind.SPEED, 1.2),
-        Family(race, Kind.SPEED),
-        Family(surge, Kind.SPEED, 0.7),
-        Family(veer, Kind.COURSE),
-        Family(turn_back, Kind.COURSE, 1.2),
-        Family(zigzag, Kind.COURSE),
-        Family(circle, Kind.COURSE, 0.8),
-        Family(wander, Kind.COURSE, 0.5),
-        Family(leave_lane, Kind.POSITION, 1.8, needs_lane=True),
-        Family(jump, Kind.POSITION, 0.8),
-        Family(scatter, Kind.POSITION, 0.3),
-        Family(false_run, Kind.POSITION, 0.5),
-        Family(harmless, Kind.NORMAL, 3.0),
-    )
-}
+FAMILIES = (
+    Family(stop, Kind.SPEED, 2.0),
+    Family(crawl, Kind.SPEED, 1.2),
+    Family(race, Kind.SPEED, 1.5),
+    Family(surge, Kind.SPEED, 0.7),
+    Family(veer, Kind.COURSE),
+    Family(turn_back, Kind.COURSE, 1.2),
+    Family(zigzag, Kind.COURSE),
+    Family(circle, Kind.COURSE, 0.8),
+    Family(wander, Kind.COURSE, 0.5),
+    Family(leave_lane, Kind.POSITION, 2.5, needs_lane=True),
+    Family(jump, Kind.POSITION, 0.6, least_plain_steps=4),
+    Family(scatter, Kind.POSITION, 0.2, least_plain_steps=4),
+    Family(false_run, Kind.POSITION, 0.3),
+    Family(harmless, Kind.NORMAL, 2.0),
+)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, softmax
 
 from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.calibration import Tail
@@ -16,7 +16,8 @@ from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.network import Layers, Outputs, Weights
 from wakewatch.models.anomaly.reasons import explain
-from wakewatch.models.columns import Columns, Floats, Ints
+from wakewatch.models.anomaly.signals import Signals, follows, read_signals
+from wakewatch.models.columns import Columns, Flags, Floats, Ints
 from wakewatch.models.history import History
 from wakewatch.models.lanes import Lanes
 from wakewatch.models.packing import Files, pack, unpack
@@ -36,12 +37,6 @@ class Verdicts(Columns):
     probabilities: Floats  # [window, kind]. Normal is under one half exactly where the label is not normal
 
 
-def signals(outputs: Outputs) -> tuple[Floats, Floats]:
-    """Each window's log-odds of an anomaly, and its surprise."""
-    odds = logsumexp(outputs.logits[:, 1:], axis=1) - outputs.logits[:, 0]
-    return odds, outputs.surprise.mean(axis=1)
-
-
 @dataclass(frozen=True)
 class AnomalyModel:
     layers: Layers
@@ -54,26 +49,34 @@ class AnomalyModel:
     def learner(self) -> Learner:
         return Learner(self.weights)
 
-    def judge(self, outputs: Outputs) -> Verdicts:
-        odds, surprise = signals(outputs)
-        rarity = np.maximum(self.odds_tail.rarity(odds), self.surprise_tail.rarity(surprise))
-        abnormal = expit(rarity / RARITY_PER_LOGIT)[:, None]
-        kinds = softmax(outputs.logits[:, 1:], axis=1)
-        label = np.where(rarity > 0, kinds.argmax(axis=1) + 1, Kind.NORMAL).astype(np.int16)
-        return Verdicts(label, np.hstack([1 - abnormal, abnormal * kinds]).astype(np.float32))
+    def rarity(self, signals: Signals) -> Floats:
+        """Positive where either signal is past its threshold."""
+        return np.maximum(self.odds_tail.rarity(signals.odds), self.surprise_tail.rarity(signals.surprise))
 
-    def score(self, history: History, windows: Windows) -> tuple[Verdicts, dict[int, Finding]]:
-        """The verdict on each window, and what is odd in the abnormal ones, by their place in `windows`."""
+    def score(self, history: History, windows: Windows, wanted: Flags) -> tuple[Verdicts, list[Finding]]:
+        """The verdicts on the wanted windows, and what is odd in each abnormal one."""
+        needed = wanted | np.roll(wanted & follows(windows), -1)
+        windows, wanted = windows[needed], wanted[needed]
         examples = real_examples(history.tracks, windows, history.declarations, self.lanes)
         outputs = self.learner.run(self.layers, examples)
-        verdicts = self.judge(outputs)
-        abnormal = np.flatnonzero(verdicts.label).tolist()
-        return verdicts, {i: self._finding(history.tracks, windows, outputs, verdicts, i) for i in abnormal}
+        signals = read_signals(outputs, examples)
+        rarity = self.rarity(signals)
+        abnormal = expit(rarity / RARITY_PER_LOGIT)
+        kinds = softmax(outputs.logits[signals.telling, 1:], axis=1)
+        label = np.where(rarity > 0, kinds.argmax(axis=1) + 1, Kind.NORMAL).astype(np.int16)
+        findings = [
+            self._finding(
+                history.tracks, windows, outputs, signals.telling[i], Kind(label[i]), float(abnormal[i])
+            )
+            for i in np.flatnonzero(label * wanted)
+        ]
+        probabilities = np.column_stack([1 - abnormal, abnormal[:, None] * kinds]).astype(np.float32)
+        return Verdicts(label, probabilities)[wanted], findings
 
     def _finding(
-        self, tracks: Tracks, windows: Windows, outputs: Outputs, verdicts: Verdicts, i: int
+        self, tracks: Tracks, windows: Windows, outputs: Outputs, i: int, kind: Kind, score: float
     ) -> Finding:
-        row, steps, kind = windows.row[i], windows.steps[i], Kind(verdicts.label[i])
+        row, steps = windows.row[i], windows.steps[i]
         oddness = outputs.odd_logits[i, :steps]
         flagged = np.flatnonzero(oddness >= min(0, oddness.max() - 1))
         jumps = np.flatnonzero(tracks.jump_m[row : row + steps])
@@ -85,7 +88,7 @@ class AnomalyModel:
         return Finding(
             mmsi=int(windows.mmsi[i]),
             label=kind.value,
-            score=float(1 - verdicts.probabilities[i, Kind.NORMAL]),
+            score=score,
             started_at=time_of(odd.minute[0] - 1),  # a step tells of the minute that led to it
             ended_at=time_of(odd.minute[-1]),
             key_at=time_of(odd.minute[key]),

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from wakewatch.models.anomaly.features import FEATURES, MOTION
 from wakewatch.models.anomaly.kinds import STEPS, Kind
+from wakewatch.models.anomaly.runtime import tf
 from wakewatch.models.columns import Floats
 
 Tensor = Any
@@ -66,9 +66,11 @@ class Layers:
 
 class Outputs(NamedTuple):
     logits: Tensor  # [window, kind]
-    attention: Tensor  # [window, step], like the two below
+    attention: Tensor  # [window, step], like those below
     odd_logits: Tensor
-    surprise: Tensor  # how unlikely the step's motion was, given the steps before
+    # The two parts of the negative log-likelihood of a step's motion, given the steps before.
+    surprise: Tensor  # how far it fell from the forecast, for the spread forecast
+    doubt: Tensor  # how wide that spread was
 
 
 def fresh_weights(shapes: Mapping[str, tuple[int, ...]], rng: np.random.Generator) -> Weights:
@@ -130,8 +132,11 @@ def forward(weights: Mapping[str, Tensor], layers: Layers, features: Tensor, pre
     odd_logits, expected, scale = tf.split(heads, [1, MOTION, MOTION], axis=2)
     scale = LEAST_SCALE + tf.nn.softplus(scale[:-1])
     miss = (features[1:, :, :MOTION] - expected[:-1]) / scale
-    surprise = tf.math.log(scale / LEAST_SCALE) + (STUDENT_DEGREES + 1) / 2 * tf.math.log1p(
-        miss * miss / STUDENT_DEGREES
+    surprise, doubt = (
+        tf.pad(tf.reduce_sum(each, axis=2), [[1, 0], [0, 0]]) * tf.cast(present, tf.float32)
+        for each in (
+            (STUDENT_DEGREES + 1) / 2 * tf.math.log1p(miss * miss / STUDENT_DEGREES),
+            tf.math.log(scale),
+        )
     )
-    surprise = tf.pad(tf.reduce_sum(surprise, axis=2), [[1, 0], [0, 0]]) * tf.cast(present, tf.float32)
-    return Outputs(logits, *map(tf.transpose, (attention, odd_logits[:, :, 0], surprise)))
+    return Outputs(logits, *map(tf.transpose, (attention, odd_logits[:, :, 0], surprise, doubt)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wakewatch.models.anomaly.kinds import STEPS, WINDOWING
+from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN, STEPS
 from wakewatch.models.anomaly.manoeuvres import AFTER_MIN, TICK_MIN, TICKS, Departure, Family
 from wakewatch.models.columns import Columns, Complexes, Flags, Floats, Ints, ranges, vessel_time_key
 from wakewatch.models.geometry import KNOT_M_MIN, moved, offset_m, wrap
@@ -15,10 +15,11 @@ from wakewatch.models.tracks import Reports, Tracks, clean
 # Departures begin on passage: after and before a spell at a fairly even speed. Anywhere else a stop or a
 # turn could be ordinary work, and the label would be a guess.
 STEADY_BEFORE_MIN, STEADY_AFTER_MIN = 12, 20
-LEAST_SPEED_KN, EVEN_SPEED = 3.5, 0.6
+LEAST_SPEED_KN, EVEN_SPEED = 4.0, 0.7
 LANE_PASSAGES = 2.0
+THIN_WATER_WEIGHT = 0.15
 PATH_BEFORE_MIN, PATH_AFTER_MIN = 50, 110  # the real path that a faster or returning vessel may need
-LEAD_MIN = STEPS + WINDOWING.context_min
+LEAD_MIN = STEPS + STEP_CONTEXT_MIN
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Planted:
     onset_minute: Ints
     plain: Flags  # [case, minute from the onset]
 
+    def plain_steps(self, tracks: Tracks) -> Flags:
+        """Which steps of these reports' tracks are plainly part of the departure."""
+        since_min = tracks.minute - self.onset_minute[tracks.mmsi]
+        return self.plain[tracks.mmsi, np.clip(since_min, 0, self.plain.shape[1] - 1)]
+
 
 def find_sites(tracks: Tracks, lanes: Lanes) -> Sites:
     span = STEADY_BEFORE_MIN + STEADY_AFTER_MIN + 1
@@ -51,11 +57,12 @@ def find_sites(tracks: Tracks, lanes: Lanes) -> Sites:
     speed = sliding_window_view(tracks.speed_kn, span)[rows - STEADY_BEFORE_MIN]
     rows = rows[speed.min(axis=1) > np.maximum(LEAST_SPEED_KN, EVEN_SPEED * speed.max(axis=1))]
     steps = tracks[rows]
-    usual = lanes.near(steps, steps.mmsi, np.zeros(len(rows), np.int8)).usual
-    in_lane = (usual[:, 1, Usual.ALONG] + usual[:, 1, Usual.AGAINST]) > LANE_PASSAGES
-    # A few vessels on long passages must not supply most of the examples.
-    _, vessel, count = np.unique(steps.mmsi, return_inverse=True, return_counts=True)
-    return Sites(rows, in_lane, (1 + in_lane) / np.sqrt(count[vessel]))
+    aligned = []
+    for each in (steps, tracks[rows + STEADY_AFTER_MIN]):
+        usual = lanes.near(each, each.mmsi, np.zeros(len(rows), np.int8)).usual[:, 1]
+        aligned.append(usual[:, Usual.ALONG] + usual[:, Usual.AGAINST])
+    in_lane = np.minimum(*aligned) > LANE_PASSAGES
+    return Sites(rows, in_lane, np.where(in_lane, 1, THIN_WATER_WEIGHT))
 
 
 def draw_sites(sites: Sites, family: Family, count: int, rng: np.random.Generator) -> Ints:

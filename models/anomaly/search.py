@@ -15,7 +15,7 @@ from scipy.special import log_softmax
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.learner import BATCH_WINDOWS, Learner, batches, mixture
-from wakewatch.models.anomaly.network import Layers, Weights, fresh_weights, inherit
+from wakewatch.models.anomaly.network import Layers, fresh_weights, inherit
 from wakewatch.models.genetic import Chromosome, Genome, Search, evolve
 from wakewatch.models.progress import OnProgress
 
@@ -26,11 +26,11 @@ SMALLEST: Chromosome = (1, 1, NARROWEST, 0, 0, 0, NARROWEST, 0, 0, 0)
 # Fitness lost for each million multiplications that a window costs to score.
 COST_CHARGE = 0.01
 FINALISTS = 4
-LEARNING_RATE, WARM_UP = 0.008, 0.01
+LEARNING_RATE, WARM_UP = 0.004, 0.01
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
-SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.10, 0.06, 0.36
-SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.35, 0.50, 0.60, 0.97
-MOST_EPOCHS = 12  # more only memorises a small sea
+SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.06, 0.04, 0.30
+SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
+MOST_EPOCHS = 8  # more only memorises a small sea
 
 
 def _blank_unused(genes: Chromosome) -> Chromosome:
@@ -108,7 +108,13 @@ class Workshop:
     def halve(self, shared: Learner, search: Search) -> tuple[Chromosome, Learner]:
         """Successive halving, in which each finalist gets the same share of the budget."""
         weights = shared.weights
-        field = {genes: Learner(inherit(weights, layers_of(genes))) for genes in search.fittest(FINALISTS)}
+        # A population ends as near copies of its best, so the finalists are the best of each depth.
+        by_depth: dict[Chromosome, Chromosome] = {}
+        for genes in search.fittest(len(search.fitness)):
+            by_depth.setdefault(genes[:2], genes)
+        field = {
+            genes: Learner(inherit(weights, layers_of(genes))) for genes in [*by_depth.values()][:FINALISTS]
+        }
         while len(field) > 1:
             for genes, learner in field.items():
                 layers = layers_of(genes)
@@ -118,7 +124,5 @@ class Workshop:
             field = {genes: field[genes] for genes in ranked[: len(field) // 2]}
         return field.popitem()
 
-    def finish(self, genes: Chromosome, learner: Learner) -> Weights:
-        layers = layers_of(genes)
-        self.teach(learner, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, f"Winner {layers}")
-        return learner.weights
+    def finish(self, layers: Layers, learner: Learner, stage: str) -> None:
+        self.teach(learner, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, stage)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wakewatch.models.anomaly.examples import LEAST_PLAIN_STEPS, Examples, covered_rows
+from wakewatch.models.anomaly.examples import Examples, covered_rows
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.geometry import wrap
 from wakewatch.models.lanes import Lanes, Usual
@@ -12,11 +12,12 @@ from wakewatch.models.tracks import Tracks
 from wakewatch.models.windows import Windows
 
 SPEED_KN, COURSE_DEG = 3.589, 8.867
+LEAST_PLAIN_STEPS = 4
 
 
 def label_by_thresholds(real: Examples, tracks: Tracks, windows: Windows, lanes: Lanes) -> Examples:
     """Relabels the examples made from these windows. None is ever a position anomaly."""
-    steps = tracks[covered_rows(tracks, windows)[0]]
+    steps = tracks[covered_rows(windows)[0]]
     usual = lanes.near(steps, steps.mmsi, np.zeros(len(steps), np.int8)).usual[:, 0]
     compared = steps.under_way & (usual[:, Usual.MOVING] > 0)
     speed = compared & (np.abs(steps.speed_kn - np.expm1(usual[:, Usual.LOG_SPEED])) > SPEED_KN)

@@ -20,7 +20,11 @@ def messy_reports(draw):
     times = np.cumsum(
         rng.choice([0, 1, 10, 30, 60, 200, 700], count, p=[0.1, 0.1, 0.2, 0.3, 0.2, 0.08, 0.02])
     )
-    lat = 50 + times * 8 * DEGREES_PER_KNOT_SECOND + rng.choice([0, 0.5], count, p=[0.9, 0.1])
+    lat = (
+        50
+        + times * 8 * DEGREES_PER_KNOT_SECOND
+        + 0.5 * (rng.random(count) < draw(st.sampled_from([0.1, 0.5])))
+    )
     sog, cog = rng.choice([0, 7.5, 8, 102.3, np.nan], count), rng.choice([1, 359, 360, np.nan], count)
     return reports(times, 10.0, lat, sog, cog, rng.integers(1, 4, count))
 
@@ -97,6 +101,13 @@ def test_a_lasting_jump_is_kept_and_has_no_steps_in_between():
 
     assert np.count_nonzero(tracks.jump_m) == 1
     assert set(tracks.lon) == {10, 11}
+
+
+def test_two_hulls_on_one_mmsi_give_the_same_steps_wherever_reading_starts():
+    voyage = northbound(120)
+    voyage.lon[1::2] += 1
+
+    assert_same(tracks_of(voyage)[-60:], tracks_of(voyage[1:])[-60:])
 
 
 def test_repeats_from_a_second_receiver_are_no_jump():

@@ -1,0 +1,142 @@
+"""The paper's comparison of networks, and a test on families of departure that were left out of training."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from wakewatch.models.anomaly.effort import Effort
+from wakewatch.models.anomaly.kinds import Kind
+from wakewatch.models.anomaly.learner import Learner
+from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
+from wakewatch.models.anomaly.material import Material, gather
+from wakewatch.models.anomaly.network import Layers, fresh_weights
+from wakewatch.models.anomaly.planting import draw_sites, plant
+from wakewatch.models.anomaly.search import (
+    FINAL_WORK,
+    GENOME,
+    PAPER_WINNER,
+    Workshop,
+    cross_entropy,
+    layers_of,
+)
+from wakewatch.models.anomaly.training import calibrated
+from wakewatch.models.anomaly.trials import ClassScores, episodes_found, score_classes
+from wakewatch.models.genetic import Search, search_at_random
+from wakewatch.models.history import History
+from wakewatch.models.progress import OnProgress
+from wakewatch.settings import AnomalySettings
+
+PLAIN = Layers((64, 64), (64,), attention=False)
+CONTESTANT_WORK = FINAL_WORK / 3  # so that all the networks together take about twice a training
+CURVE_POINTS = 12
+LEFT_OUT_GROUPS, CASES_A_FAMILY = 4, 400
+
+
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    layers: Layers
+    batches: int
+    seconds: float
+    scores: ClassScores
+    curve: list[float]  # validation cross-entropy as training goes on
+
+
+@dataclass(frozen=True)
+class FamilyResult:
+    """Shares of planted episodes that raise an alert."""
+
+    family: Family
+    trained_on: float
+    left_out: float
+    left_out_by_odds: float
+    left_out_by_surprise: float
+
+
+@dataclass(frozen=True)
+class AnomalyComparison:
+    contestants: list[Contestant]
+    genetic: Search
+    random: Search
+    families: list[FamilyResult]
+    test_vessels: int
+
+
+def compare(
+    history: History, settings: AnomalySettings, seed: int, on_progress: OnProgress
+) -> AnomalyComparison:
+    """Every network gets the same work, and is tested on the held-out vessels."""
+    rng = np.random.default_rng(seed)
+    material = gather(history, settings, rng)
+    effort = Effort(settings.training_minutes, by_the_clock=False)
+    workshop = Workshop(material.training, material.validation, effort, rng, on_progress)
+    shared = workshop.share_weights()
+    genetic = workshop.search(shared, settings.population, settings.generations, ())
+    random = search_at_random(GENOME, partial(workshop.fitness, shared), len(genetic.fitness), rng)
+    ours, lucky = (layers_of(workshop.halve(shared, search)[0]) for search in (genetic, random))
+
+    entries = {
+        "Plain GRU": PLAIN,
+        "With attention": replace(PLAIN, attention=True),
+        "The paper's winner": layers_of(PAPER_WINNER),
+        "Random search's winner": lucky,
+        "Our winner": ours,
+    }
+    trained = [_contestant(workshop, material, name, layers) for name, layers in entries.items()]
+    families = []
+    if settings.labels == "planted":
+        families = _leave_families_out(history, material, workshop, ours, trained[-1][1], settings)
+    test_vessels = len(np.unique(material.held_out.windows.mmsi))
+    return AnomalyComparison(
+        [contestant for contestant, _ in trained], genetic, random, families, test_vessels
+    )
+
+
+def _contestant(
+    workshop: Workshop, material: Material, name: str, layers: Layers
+) -> tuple[Contestant, Learner]:
+    """From fresh weights, so that the searched networks have no head start."""
+    learner, curve = Learner(fresh_weights(layers.shapes(), workshop.rng)), list[float]()
+
+    def watch(stage: str, done: float) -> None:
+        if done * CURVE_POINTS >= len(curve) + 1:
+            curve.append(cross_entropy(learner, layers, workshop.validation))
+        workshop.on_progress(stage, done)
+
+    batches, began = workshop.count(layers, CONTESTANT_WORK), time.monotonic()
+    replace(workshop, on_progress=watch).teach(learner, lambda: layers, batches, 1, name)
+    seconds = time.monotonic() - began
+    return Contestant(
+        name, layers, batches, seconds, score_classes(learner, layers, material.held_out), curve
+    ), learner
+
+
+def _leave_families_out(
+    history: History,
+    material: Material,
+    workshop: Workshop,
+    layers: Layers,
+    taught_all: Learner,
+    settings: AnomalySettings,
+) -> list[FamilyResult]:
+    budget, rng = settings.alerts_per_1000_hours, workshop.rng
+    abnormal = [family for family in FAMILIES if family.kind != Kind.NORMAL]
+    whole, _ = calibrated(layers, taught_all, material, budget)
+    results = []
+    for group in range(LEFT_OUT_GROUPS):
+        left_out = abnormal[group::LEFT_OUT_GROUPS]
+        rest = material.training[~np.isin(material.training.family, [*map(FAMILIES.index, left_out)])]
+        name = "Without " + ", ".join(family.name for family in left_out)
+        _, learner = _contestant(replace(workshop, training=rest), material, name, layers)
+        unaware, _ = calibrated(layers, learner, material, budget)
+        for family in left_out:
+            rows = draw_sites(material.held_out_sites, family, CASES_A_FAMILY, rng)
+            if len(rows):
+                planted = plant(history.reports, history.tracks, rows, family, rng)
+                known = np.logical_or(*episodes_found(whole, planted, family, history.declarations))
+                odds, surprise = episodes_found(unaware, planted, family, history.declarations)
+                shares = (float(found.mean()) for found in (known, odds | surprise, odds, surprise))
+                results.append(FamilyResult(family, *shares))
+    return sorted(results, key=lambda result: FAMILIES.index(result.family))

@@ -1,0 +1,144 @@
+"""What the network learns from and is tested on: real windows, which are normal, and planted ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wakewatch.errors import TooLittleDataError
+from wakewatch.models.anomaly.examples import Examples, covered_rows, real_examples
+from wakewatch.models.anomaly.features import describe_steps
+from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
+from wakewatch.models.anomaly.learner import mixture
+from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
+from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_sites, plant
+from wakewatch.models.anomaly.thresholds import label_by_thresholds
+from wakewatch.models.columns import Flags, Ints, scramble
+from wakewatch.models.history import History
+from wakewatch.models.lanes import Lanes, learn_lanes
+from wakewatch.models.ships import Declarations
+from wakewatch.models.tracks import Tracks, build_tracks
+from wakewatch.models.windows import Windows, cut_windows
+from wakewatch.settings import AnomalySettings
+
+LEAST_VESSELS, LEAST_HOURS = 10, 50
+# Shares of the vessels. The rest teach the network.
+VALIDATION_SHARE, HELD_OUT_SHARE = 0.06, 0.2
+VALIDATION, HELD_OUT, TRAINING = range(3)
+VALIDATION_WINDOWS = 4096
+CASES_PER_MINUTE, MOST_CASES, CHUNK_CASES = 8000, 120_000, 4000
+# Learning takes windows at every other minute, so that an event is seen at all places in them.
+DENSE = replace(WINDOWING, stride_min=2)
+# Real manoeuvres are few and get memorised, so voyages are also replayed faster or slower, by up to this
+# factor, while the real steps number less than this.
+REPLAY_FACTOR, REPLAYS, ENOUGH_STEPS = 1.4, 2, 3_500_000
+
+
+@dataclass(frozen=True)
+class Material:
+    """Examples split by vessel, and the lanes that describe them."""
+
+    lanes: Lanes
+    training: Examples
+    validation: Examples
+    held_out: Examples  # only the windows that scoring would cut
+    held_out_hours: float
+    held_out_sites: Sites
+
+    @property
+    def ordinary(self) -> Examples:
+        return self.held_out[self.held_out.real]
+
+
+def gather(history: History, settings: AnomalySettings, rng: np.random.Generator) -> Material:
+    tracks, declarations = history.tracks, history.declarations
+    lanes = learn_lanes(tracks, declarations)
+    sites = find_sites(tracks, lanes)
+    on_passage, hours = np.unique(tracks.mmsi[sites.row]), tracks.under_way.sum() / 60
+    if len(on_passage) < LEAST_VESSELS or hours < LEAST_HOURS:
+        raise TooLittleDataError(
+            f"it needs {LEAST_VESSELS} vessels on passage for half an hour or more and {LEAST_HOURS} "
+            f"vessel-hours under way, and the period has {len(on_passage)} and {hours:.0f}"
+        )
+    # The cuts fall among the vessels on passage, so that even a small sea has some in every part.
+    seed = int(rng.integers(2**31))
+    cuts = np.quantile(scramble(on_passage, seed), [VALIDATION_SHARE, VALIDATION_SHARE + HELD_OUT_SHARE])
+
+    def part(mmsi: Ints) -> Ints:
+        return np.searchsorted(cuts, scramble(mmsi, seed))
+
+    windows = _ordinary_windows(tracks)
+    parts = [real_examples(tracks, windows, declarations, lanes)]
+    if settings.labels == "thresholds":
+        parts = [label_by_thresholds(parts[0], tracks, windows, lanes)]
+    else:
+        teaching = part(history.reports.mmsi) == TRAINING
+        while len(parts) <= REPLAYS and sum(len(each.features) for each in parts) < ENOUGH_STEPS:
+            parts.append(_replayed(history, teaching, lanes, rng))
+        cases = min(CASES_PER_MINUTE * settings.training_minutes, MOST_CASES, 2 * len(sites))
+        cases /= sum(family.weight for family in FAMILIES)
+        for family in FAMILIES:
+            rows = draw_sites(sites, family, int(np.ceil(cases * family.weight)), rng)
+            for start in range(0, len(rows), CHUNK_CASES):
+                planted = plant(history.reports, tracks, rows[start : start + CHUNK_CASES], family, rng)
+                parts.append(_labelled(planted, family, declarations, lanes))
+    examples = Examples.join(parts)
+
+    validation, held_out, training = (examples[part(examples.windows.mmsi) == each] for each in range(3))
+    return Material(
+        lanes,
+        training,
+        validation[rng.choice(len(validation), VALIDATION_WINDOWS, p=mixture(validation))],
+        held_out[held_out.windows.minute % WINDOWING.stride_min == 0],
+        float((part(tracks.mmsi[tracks.under_way]) == HELD_OUT).sum() / 60),
+        sites[part(tracks.mmsi[sites.row]) == HELD_OUT],
+    )
+
+
+def _ordinary_windows(tracks: Tracks) -> Windows:
+    """All real windows but those with an impossible hop in or shortly before them."""
+    windows = cut_windows(tracks, DENSE, tracks.under_way)
+    widened = replace(windows, row=windows.row - STEPS, steps=windows.steps + STEPS)
+    return windows[widened.count(tracks.jump_m > 0) == 0]
+
+
+def _replayed(history: History, chosen: Flags, lanes: Lanes, rng: np.random.Generator) -> Examples:
+    reports = history.reports[chosen]
+    pace = REPLAY_FACTOR ** (2 * scramble(reports.mmsi, int(rng.integers(2**31))) - 1)
+    middle_s = reports.time_s.mean()
+    reports.time_s[:] = middle_s + (reports.time_s - middle_s) / pace
+    reports.sog[:] *= pace
+    tracks = build_tracks(reports)
+    windows = _ordinary_windows(tracks)
+    return real_examples(tracks, windows[windows.minute % 4 == 0], history.declarations, lanes)
+
+
+def planted_examples(
+    planted: Planted,
+    tracks: Tracks,
+    windows: Windows,
+    family: Family,
+    declarations: Declarations,
+    lanes: Lanes,
+) -> Examples:
+    """These windows of the planted tracks, all labelled with the family's kind."""
+    rows, windows = covered_rows(windows)
+    case = tracks.mmsi[rows]
+    ship_class = declarations.at(planted.source_mmsi, planted.onset_minute)
+    return Examples(
+        describe_steps(tracks, rows, planted.source_mmsi[case], ship_class[case], lanes),
+        planted.plain_steps(tracks)[rows] & (family.kind != Kind.NORMAL),
+        windows,
+        np.full(len(windows), family.kind, np.int8),
+        np.full(len(windows), FAMILIES.index(family), np.int8),
+    )
+
+
+def _labelled(planted: Planted, family: Family, declarations: Declarations, lanes: Lanes) -> Examples:
+    """The windows whose label is sure, under the MMSI of the real vessel."""
+    tracks = build_tracks(planted.reports)
+    plain = planted.plain_steps(tracks)
+    windows = cut_windows(tracks, DENSE, plain)
+    # Short windows go too, or padding would give the planted ones away.
+    windows = windows[(windows.count(plain) >= family.least_plain_steps) & (windows.steps >= STEPS - 4)]
+    examples = planted_examples(planted, tracks, windows, family, declarations, lanes)
+    return replace(examples, windows=replace(examples.windows, mmsi=planted.source_mmsi[windows.mmsi]))

@@ -1,0 +1,47 @@
+"""`wakewatch evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wakewatch.cli.options import Until
+from wakewatch.detectors import Detector
+from wakewatch.errors import TooLittleDataError, WakewatchError
+
+
+def evaluate(
+    detector: Annotated[Detector, typer.Argument(help="Whose comparison to run.")],
+    until: Until = None,
+    out: Annotated[Path, typer.Option(help="The folder for the tables and plots.")] = Path("evaluation"),
+) -> None:
+    """Repeat the published comparisons on your own reports. No model is stored."""
+    from wakewatch.console import console, stage_progress
+    from wakewatch.db.engine import database
+    from wakewatch.settings import Settings
+    from wakewatch.tasks.source import aware, pull_history
+    from wakewatch.tasks.step import connect
+    from wakewatch.tasks.training import choose_periods
+
+    settings = Settings()
+    with database(settings), connect(settings) as connection:
+        history = pull_history(connection, choose_periods.fn(aware(until)))
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with stage_progress(detector) as on_progress:
+            if detector == Detector.ANOMALY:
+                from wakewatch.models.anomaly.comparison import compare
+                from wakewatch.report.anomaly_evaluation import plot, tables
+
+                result = compare(history, settings.anomaly, settings.seed, on_progress)
+                text, figure = "\n".join(tables(result)), plot(result)
+        typer.echo(text)
+        (out / f"{detector}.md").write_text(text, encoding="utf-8")
+        figure.savefig(out / f"{detector}.png", dpi=90)
+    except TooLittleDataError as error:
+        raise WakewatchError(f"Cannot evaluate the {detector} model: {error}.") from None
+    except OSError as error:
+        raise WakewatchError(
+            f"Cannot write in {out}: {error.strerror}. Name another folder with --out."
+        ) from None
+    console.out(f"The tables and plots are in {out}.")
