@@ -12,8 +12,11 @@ deployments:
     schedules:
       - cron: "5 * * * *"
         timezone: UTC
-    work_pool:
+    work_pool: &pool
       name: wakewatch
+      job_variables:
+        # The folder of `prefect deploy`. In the worker's temporary one, a run would miss wakewatch.toml.
+        working_dir: "{{ $PWD }}"
 
   - name: weekly
     entrypoint: wakewatch.flows.train.train
@@ -21,5 +24,4 @@ deployments:
     schedules:
       - cron: "20 2 * * 0"
         timezone: UTC
-    work_pool:
-      name: wakewatch
+    work_pool: *pool

@@ -17,14 +17,19 @@ from wakewatch.tasks.source import aware
 class Scored:
     plan: Plan | None
     windows: dict[Detector, int]
+    until: datetime | None
 
     def __str__(self) -> str:
         if self.plan is None:
-            return "There are no reports to score."
+            before = f" up to {self.until.isoformat()}" if self.until else ""
+            return f"There are no reports{before} to score."
         counts = " and ".join(f"{count:,} {detector} windows" for detector, count in self.windows.items())
         text = f"Scored {counts or 'nothing new'}, up to {self.plan.frontier:%Y-%m-%d %H:%M:%S} UTC."
-        if old := self.plan.hours_too_old:
-            text += f" {old:,} loaded hours lie before the scored period, which `first_score_days` set."
+        if oldest := self.plan.left_out:
+            text += (
+                f" Reports go back to {oldest:%Y-%m-%d}, before the scored period. To score those too, set "
+                f"first_score_days to {(self.plan.frontier - oldest).days + 1} and run this command again."
+            )
         return text
 
 
@@ -35,4 +40,4 @@ def score(until: datetime | None = None) -> Scored:
         plan = plan_work(scorer, aware(until))
         while plan and (batch := next_batch(scorer)):
             windows.update(score_batch(scorer, batch, plan.frontier))
-    return Scored(plan, dict(windows))
+    return Scored(plan, dict(windows), aware(until))

@@ -40,6 +40,11 @@ def current_models(connection: Connection) -> dict[Detector, StoredModel]:
 
 def load_files(connection: Connection, version: int) -> Files:
     rows = connection.execute(query("models.files"), (version,), binary=True).fetchall()
-    if any(stored_format > FORMAT for stored_format, _, _ in rows):
-        raise WakewatchError(f"Model {version} was trained by a newer wakewatch. Upgrade this one.")
+    for stored_format, _, _ in rows:
+        if stored_format != FORMAT:
+            advice = "Upgrade wakewatch" if stored_format > FORMAT else "Use the wakewatch that trained it"
+            raise WakewatchError(
+                f"Model {version} is in format {stored_format}, and this wakewatch reads only {FORMAT}. "
+                f"{advice} for the hours that it scores; `wakewatch train` makes a model for later ones."
+            )
     return {name: content for _, name, content in rows}

@@ -5,7 +5,7 @@ No cursor moves through the reports, so it does not matter when or in what order
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from wakewatch.models.imitation import features
 from wakewatch.models.ships import is_vessel
 from wakewatch.settings import Settings
 from wakewatch.sql import query
+from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.model_store import StoredModel
 from wakewatch.tasks.source import (
     HOUR,
@@ -27,17 +28,19 @@ from wakewatch.tasks.source import (
     hour_of,
     pull_declarations,
 )
+from wakewatch.tasks.vessels import outdated_vessels
 
 # The widest windowing of each detector.
 WINDOWING = {Detector.ANOMALY: kinds.WINDOWING, Detector.IMITATION: features.WINDOWING}
 CLASS_MARKS_MIN = np.arange(0, 60, 5)  # the times in an hour at which any window reads a vessel's class
 CHUNK_HOURS = 24
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
 class Plan:
     frontier: datetime
-    hours_too_old: int  # loaded, but before the period that is scored
+    left_out: datetime | None  # the oldest hour with reports, if it is before the scored period
 
 
 def context_of(detector: Detector, windows: Period) -> Period:
@@ -53,28 +56,48 @@ def plan(
         known = {
             Detector(name): Period(*times) for name, *times in connection.execute(query("progress.periods"))
         }
-        frontier = max([reached, *(period.until for period in known.values())])
+        # `reached` may be held back by `until`. Only the reports themselves can lower the frontier.
+        furthest = max([reached, *(period.until for period in known.values())])
+        frontier = (
+            reached if furthest == reached else max(reached, find_frontier(connection, furthest) or reached)
+        )
         first = hour_of(frontier - timedelta(days=settings.first_score_days))
-        since = {detector: known[detector].since if detector in known else first for detector in models}
+        since = {
+            detector: min(known[detector].since, first) if detector in known else first for detector in models
+        }
+        widened = [each for each in models if each not in known or since[each] < known[each].since]
+        for detector in known.keys() & widened:
+            # Hours at the old start were seen as context only, and have yet to make their own windows due.
+            edge = context_of(detector, Period(first, known[detector].since))
+            connection.execute(query("progress.unsee"), {"detector": detector.value, "until": edge.until})
 
         # The hours in which new or late reports are looked for, and any other that `ingest` added to.
-        earliest = min(context_of(detector, Period(since[detector], frontier)).since for detector in models)
-        watched = min(
-            known[detector].until - settings.late_hours * HOUR if detector in known else earliest
-            for detector in models
-        )
+        earliest = hour_of(min(context_of(each, Period(since[each], frontier)).since for each in models))
+        watched = earliest
+        if not widened:
+            previous = min(frontier, *(known[detector].until for detector in models))
+            watched = max(earliest, hour_of(previous - settings.late_hours * HOUR))
         loaded = {hour_of(hour) for (hour,) in connection.execute(query("source.take_loaded_hours"))}
-        hours = set(busy_hours(connection, Period(hour_of(max(watched, earliest)), frontier + INSTANT)))
-        ordered = sorted(hours | {hour for hour in loaded if hour_of(earliest) <= hour <= frontier})
+        hours = set(busy_hours(connection, Period(watched, frontier + INSTANT)))
+        hours |= {hour for hour in loaded if earliest <= hour <= frontier}
+        # Hours that a fallen frontier has left behind read as empty, which takes back their verdicts.
+        hours |= {
+            hour for (hour,) in connection.execute(query("progress.seen_after"), {"frontier": frontier})
+        }
+        ordered = sorted(hours)
 
         for start in range(0, len(ordered), CHUNK_HOURS):
             digests = _digests(connection, ordered[start : start + CHUNK_HOURS], frontier)
             for detector, model in models.items():
-                _make_due(connection, detector, model.version, digests, Period(since[detector], frontier))
+                _make_due(connection, detector, model.version, digests, Period(since[detector], furthest))
+        # Any due hour refreshes a vessel's identity, and one of imitation has it judged again too.
+        if len(outdated := outdated_vessels(connection, min([watched, *loaded]), frontier)):
+            detector = Detector.IMITATION if Detector.IMITATION in models else Detector.ANOMALY
+            _add_due(connection, detector, models[detector].version, hour_of(frontier), outdated)
         for detector in models:
             row = {"detector": detector.value, "since": since[detector], "frontier": frontier}
             connection.execute(query("progress.advance"), row)
-    return Plan(frontier, sum(hour < min(since.values()) for hour in loaded))
+    return Plan(frontier, next(busy_hours(connection, Period(LONG_AGO, max(since.values()))), None))
 
 
 @dataclass(frozen=True)
@@ -127,6 +150,9 @@ def _make_due(
     for hour, parts in due.items():
         # An hour past the frontier becomes due through its own reports, once it has any.
         if scored.since <= hour <= scored.until:
-            vessels = array_text(np.unique(np.concatenate(parts)))
-            row = {"detector": detector.value, "hour": hour, "version": version, "vessels": vessels}
-            connection.execute(query("progress.make_due"), row)
+            _add_due(connection, detector, version, hour, np.unique(np.concatenate(parts)))
+
+
+def _add_due(connection: Connection, detector: Detector, version: int, hour: datetime, vessels: Ints) -> None:
+    row = {"detector": detector.value, "hour": hour, "version": version, "vessels": array_text(vessels)}
+    connection.execute(query("progress.make_due"), row)

@@ -15,9 +15,10 @@ from wakewatch.models.history import History
 from wakewatch.settings import Settings
 from wakewatch.sql import query
 from wakewatch.tasks.due import Due
+from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.model_store import current_models, load_files
 from wakewatch.tasks.planning import Plan, context_of, plan
-from wakewatch.tasks.source import HOUR, INSTANT, Connection, Period, find_frontier, pull_history
+from wakewatch.tasks.source import HOUR, INSTANT, Connection, Period, pull_history
 from wakewatch.tasks.step import connect, step
 from wakewatch.tasks.vessels import Vessels, refresh_vessels
 

@@ -19,9 +19,6 @@ Connection = psycopg.Connection[Any]
 HOUR, INSTANT = timedelta(hours=1), timedelta(microseconds=1)
 POSTGRES_EPOCH_S = datetime(2000, 1, 1, tzinfo=UTC).timestamp()
 ARRAY_HEADER_BYTES = 20
-# An hour is the feed's own if it has this many vessels, and this share of those in the hour heard before.
-QUORUM, QUORUM_SHARE = 2, 0.01
-MOST_STRAYS = 200
 
 
 @dataclass(frozen=True)
@@ -42,24 +39,6 @@ def hour_of(time: datetime) -> datetime:
 def array_text(values: Ints) -> str:
     """An integer array as a parameter. The driver's own conversion is many times slower."""
     return "{" + ",".join(map(str, values.tolist())) + "}"
-
-
-def find_frontier(connection: Connection, until: datetime | None = None) -> datetime | None:
-    """The latest time that the feed as a whole has reached, not past `until` or the wall clock."""
-
-    def latest_hour(bound: datetime, ignored: list[int]) -> tuple[datetime | None, list[int]]:
-        parameters = {"until": bound, "ignored": ignored}
-        return next(connection.execute(query("source.latest_hour"), parameters, prepare=False))
-
-    now = datetime.now(UTC)
-    newest, heard = latest_hour(min(until or now, now), [])
-    latest, strays = newest, list[int]()
-    while latest and len(strays) < MOST_STRAYS:
-        if len(heard) >= QUORUM and len(heard) >= QUORUM_SHARE * len(latest_hour(latest - HOUR, strays)[1]):
-            return latest
-        strays += heard
-        latest, heard = latest_hour(latest, strays)
-    return newest  # a feed of single vessels has no strays
 
 
 def busy_hours(connection: Connection, period: Period) -> Iterator[datetime]:

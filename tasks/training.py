@@ -13,8 +13,9 @@ from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, WakewatchError
 from wakewatch.settings import current_settings
 from wakewatch.sql import query
+from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.model_store import current_models, store_model
-from wakewatch.tasks.source import HOUR, INSTANT, Period, busy_hours, find_frontier, pull_history
+from wakewatch.tasks.source import HOUR, INSTANT, Period, busy_hours, pull_history
 from wakewatch.tasks.step import connect, step
 
 # A period with more reports is sampled, in blocks long enough for the longest horizon of any feature.

@@ -9,9 +9,9 @@ SELECT detector, since, frontier FROM wakewatch.progress
 
 -- name: advance
 INSERT INTO wakewatch.progress (detector, since, frontier)
-SELECT %(detector)s, %(since)s, %(frontier)s
-WHERE NOT EXISTS (SELECT FROM wakewatch.progress WHERE detector = %(detector)s AND frontier = %(frontier)s)
-ON CONFLICT (detector) DO UPDATE SET frontier = excluded.frontier
+SELECT %(detector)s::text, %(since)s, %(frontier)s
+EXCEPT TABLE wakewatch.progress
+ON CONFLICT (detector) DO UPDATE SET since = excluded.since, frontier = excluded.frontier
 
 -- name: seen
 SELECT vessels, digests FROM wakewatch.seen_hours WHERE detector = %(detector)s AND hour = %(hour)s
@@ -21,6 +21,12 @@ INSERT INTO wakewatch.seen_hours (detector, hour, reports, vessels, digests)
 VALUES (%(detector)s, %(hour)s, %(reports)s, %(vessels)s::integer[], %(digests)s::bigint[])
 ON CONFLICT (detector, hour) DO UPDATE
 SET reports = excluded.reports, vessels = excluded.vessels, digests = excluded.digests
+
+-- name: unsee
+DELETE FROM wakewatch.seen_hours WHERE detector = %(detector)s AND hour < %(until)s
+
+-- name: seen_after
+SELECT DISTINCT hour FROM wakewatch.seen_hours WHERE hour > %(frontier)s AND reports > 0
 
 -- name: make_due
 -- An hour keeps the model that first scored it.

@@ -64,5 +64,10 @@ LATERAL (SELECT ROW(ts > %(until)s, abs(date_part('epoch', ts - %(until)s)))) AS
 GROUP BY mmsi
 ORDER BY mmsi
 
+-- name: identified_since
+-- What is stored of the scored vessels that have said something of themselves since a time.
+SELECT mmsi, name, call_sign, imo, ship_type FROM wakewatch.vessels AS v,
+LATERAL (SELECT FROM ais.identities AS i WHERE i.mmsi = v.mmsi AND ts >= %(since)s LIMIT 1) AS said
+
 -- name: take_loaded_hours
 DELETE FROM ais.loaded_hours RETURNING hour

@@ -1,10 +1,16 @@
 """Progress and messages go to standard error, which leaves standard output to data."""
 
+import os
+import re
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import Progress, TaskID, TimeElapsedColumn
+
+# Set by `./run` to the path that it was started by.
+LAUNCHER_VARIABLE = "WAKEWATCH_LAUNCHER"
 
 console = Console(stderr=True, highlight=False)
 
@@ -26,3 +32,10 @@ def stage_progress(title: str) -> Iterator[Callable[[str, float], None]]:
                 console.out(f"{title}: {stage}, {done:.0%}")
 
         yield on_progress
+
+
+def as_launched(message: str) -> str:
+    """Words the commands that a message suggests in the way that this one was started."""
+    launcher = os.environ.get(LAUNCHER_VARIABLE)
+    prefix = f"{shlex.quote(launcher)} " if launcher else ""
+    return re.sub(r"(`|Try: )(?=wakewatch )", lambda lead: lead[0] + prefix, message)

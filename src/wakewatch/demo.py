@@ -13,6 +13,7 @@ from rich.text import Text
 from sqlalchemy import Engine
 
 from wakewatch.cli.ingest import progress_bar, summary
+from wakewatch.console import as_launched
 from wakewatch.db.engine import database
 from wakewatch.db.schema import migrate
 from wakewatch.flows.score import score
@@ -50,7 +51,7 @@ def run_demo(settings: Settings, files: list[Path]) -> None:
     out.print(_table(alerts))
     if simulation:
         out.out(tally(simulation.cases, alerts))
-    out.out(f'Try: wakewatch sql --demo "{TRY}"')
+    out.out(as_launched(f'Try: wakewatch sql --demo "{TRY}"'))
 
 
 def _ingest(engine: Engine, files: list[Path]) -> None:

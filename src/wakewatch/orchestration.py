@@ -20,6 +20,7 @@ QUIET = {
     # The command line words failures itself.
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
 }
+DATABASE_PREFIXES = ("PREFECT_SERVER_DATABASE_", "PREFECT_API_DATABASE_")
 
 
 @contextmanager
@@ -39,6 +40,7 @@ def prefect_server(home: Path) -> Iterator[None]:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise WakewatchError(f"Cannot use {folder}: {error.strerror}. Set WAKEWATCH_HOME.") from None
+    _use_own_database(folder)
     password = f"wakewatch:{secrets.token_hex()}"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         os.environ.update(
@@ -72,6 +74,15 @@ def prefect_server(home: Path) -> Iterator[None]:
             EventsWorker.drain_all()
             server.should_exit = True
             thread.join(timeout=10)
+
+
+def _use_own_database(folder: Path) -> None:
+    """Variables outrank `.env`, `prefect.toml` and profiles, which may name a real server's database."""
+    for name in list(os.environ):
+        if name.upper().startswith(DATABASE_PREFIXES):
+            del os.environ[name]
+    own = {"CONNECTION_URL": f"sqlite+aiosqlite:///{folder}/prefect.db", "MIGRATE_ON_START": "true"}
+    os.environ.update({prefix + key: value for prefix in DATABASE_PREFIXES for key, value in own.items()})
 
 
 def _check_reachable() -> None:

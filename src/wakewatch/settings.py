@@ -1,5 +1,6 @@
-"""Every number that an operator might change. docs/settings.md describes them."""
+"""Every number that an operator might change. docs/running.md describes them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +16,11 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-DEMO_TRAINING = {"training_minutes": 2.5, "population": 8, "generations": 5}
+from wakewatch.console import LAUNCHER_VARIABLE
+from wakewatch.errors import WakewatchError
+
+PREFIX, CONFIG_VARIABLE = "WAKEWATCH_", "WAKEWATCH_CONFIG"
+DEMO_TRAINING = {"training_minutes": 3.0, "population": 8, "generations": 5}
 
 
 class Section(BaseModel):
@@ -39,13 +44,12 @@ class ImitationSettings(Section):
 
 
 class Settings(BaseSettings):
-    """Read from `WAKEWATCH_*` variables first, then `wakewatch.toml` in the working directory."""
+    """Read from `WAKEWATCH_*` variables first, then from `config_file`."""
 
     model_config = SettingsConfigDict(
-        env_prefix="WAKEWATCH_",
+        env_prefix=PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
-        toml_file="wakewatch.toml",
         hide_input_in_errors=True,
         frozen=True,
     )
@@ -54,7 +58,7 @@ class Settings(BaseSettings):
     home: Path = user_data_path("wakewatch")
     seed: int = Field(0, ge=0, lt=2**31)
     training_days: float = Field(28, gt=0, le=3660)
-    first_score_days: float = Field(7, gt=0, le=3660)
+    first_score_days: float = Field(7, gt=0, le=36600)
     late_hours: int = Field(72, ge=0, le=24 * 90)
     anomaly: AnomalySettings = AnomalySettings()
     imitation: ImitationSettings = ImitationSettings()
@@ -76,7 +80,31 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+        _refuse_unknown_variables()
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, config_file())
+
+
+def config_file() -> Path:
+    """The file in `WAKEWATCH_CONFIG`, which must exist, or else `wakewatch.toml`, which need not."""
+    named = os.environ.get(CONFIG_VARIABLE)
+    path = Path(named or "wakewatch.toml").expanduser()
+    if named and not path.is_file():
+        raise WakewatchError(f"{CONFIG_VARIABLE} names {path}, which is not a file. Correct it, or unset it.")
+    return path
+
+
+def _refuse_unknown_variables() -> None:
+    """A misspelt variable would otherwise leave its default in force, which may be another database."""
+    known = {CONFIG_VARIABLE, LAUNCHER_VARIABLE}
+    for name, field in Settings.model_fields.items():
+        keys = type(field.default).model_fields if isinstance(field.default, Section) else ()
+        known |= {f"{PREFIX}{each}".upper() for each in (name, *(f"{name}__{key}" for key in keys))}
+    unknown = [name for name in os.environ if name.upper().startswith(PREFIX) and name.upper() not in known]
+    if unknown:
+        raise WakewatchError(
+            f"No such setting: {', '.join(sorted(unknown))}. Correct or unset each. "
+            "docs/running.md lists the settings."
+        )
 
 
 _override: ContextVar[Settings | None] = ContextVar("settings", default=None)

@@ -239,7 +239,7 @@ BEGIN
             ('reason', 'What was seen, and what is usual.'),
             ('score', 'For ranking: 0.5 at the threshold, towards 1 for the clearest.'),
             ('started_at', 'The first minute covered.'),
-            ('status', 'open, or withdrawn if later reports disproved it.'),
+            ('status', 'open, or withdrawn if later reports disproved it or joined its episode to that of another alert.'),
             ('verdict', 'The outcome, as a word.'),
             ('window_id', 'Unique, and the same when the window is scored again.')
         ) AS meanings (column_name, meaning) USING (column_name)

@@ -1,6 +1,7 @@
 """`wakewatch demo`."""
 
 import os
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +18,21 @@ def demo(
     from wakewatch.settings import Settings
 
     settings = Settings().for_demo()
+    for path in files or []:
+        _check_readable(path)
     os.environ.pop("PREFECT_API_URL", None)
     with prefect_server(settings.home):
         from wakewatch.demo import run_demo
 
         run_demo(settings, files or [])
+
+
+def _check_readable(path: Path) -> None:
+    """Fails before the previous demo is emptied. A pipe can be read only once, so it is taken on trust."""
+    from wakewatch.readers.files import ReportFile
+
+    with suppress(OSError):  # the reader words it
+        if path.is_fifo():
+            return
+    with closing(ReportFile(path).batches()) as batches:
+        next(batches)

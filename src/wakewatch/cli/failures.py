@@ -2,6 +2,7 @@
 
 from tomllib import TOMLDecodeError
 
+from wakewatch.console import as_launched
 from wakewatch.errors import WakewatchError
 
 
@@ -10,7 +11,7 @@ def explain(error: Exception) -> str | None:
     from sqlalchemy.exc import DBAPIError
 
     if isinstance(error, WakewatchError):
-        return str(error)
+        return as_launched(str(error))
     cause = error.orig if isinstance(error, DBAPIError) else error
     if isinstance(cause, psycopg.errors.InsufficientPrivilege | psycopg.errors.ReadOnlySqlTransaction):
         return f"The database refused: {cause}\nCheck the role in WAKEWATCH_DATABASE_URL."
@@ -24,15 +25,17 @@ def _settings_problem() -> str | None:
     from pydantic import ValidationError
     from pydantic_settings import SettingsError
 
-    from wakewatch.settings import Settings
+    from wakewatch.settings import Settings, config_file
 
     try:
         Settings()
+    except WakewatchError as error:
+        return str(error)
     except ValidationError as error:
         problems = (f"  {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        return "\n".join(["Invalid settings in wakewatch.toml or the WAKEWATCH_* variables:", *problems])
+        return "\n".join([f"Invalid settings in {config_file()} or the WAKEWATCH_* variables:", *problems])
     except SettingsError as error:
         return f"Invalid WAKEWATCH_* variable: {error}. Name one setting, as in WAKEWATCH_ANOMALY__LABELS."
     except (TOMLDecodeError, UnicodeDecodeError, OSError) as error:
-        return f"Cannot read wakewatch.toml as TOML in UTF-8: {error}"
+        return f"Cannot read {config_file()} as TOML in UTF-8: {error}"
     return None

@@ -1,0 +1,57 @@
+"""Stored alerts, and the table that describes them."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from sqlalchemy import MetaData, Table
+
+from wakewatch.db.tables import alerts
+from wakewatch.detectors import Detector
+from wakewatch.models.alerts import Alert
+from wakewatch.tasks.alerts import reconcile
+from wakewatch.tasks.anomaly_verdicts import write_verdicts
+from wakewatch.tasks.due import Due
+from wakewatch.tasks.source import HOUR, Period, pull_history
+from wakewatch.tasks.step import connect
+
+START = datetime(2024, 1, 1, tzinfo=UTC)
+LON, LAT = -74.12345678901234, 1.5e-7
+
+
+def test_the_table_matches_the_migration(engine):
+    def described(table):
+        return [
+            (c.name, c.type.compile(engine.dialect), c.nullable, c.primary_key, c.server_default is None)
+            for c in table.columns
+        ]
+
+    assert described(alerts) == described(
+        Table("alerts", MetaData(), schema="wakewatch", autoload_with=engine)
+    )
+
+
+def test_an_absorbed_alert_is_withdrawn_and_reopens_when_the_episodes_part(settings):
+    def statuses_after(*spans_h):
+        spans = [(START + first * HOUR, START + last * HOUR) for first, last in spans_h]
+        found = [Alert(7, "speed", *span, span[0], 0.9, np.float64(LON), LAT, "100% odd") for span in spans]
+        reconcile(
+            connection, Detector.ANOMALY, np.array([7]), Period(START, START + 9 * HOUR), found, timedelta()
+        )
+        return connection.execute("SELECT alert_id, status FROM reporting.alerts ORDER BY 1").fetchall()
+
+    with connect(settings) as connection:
+        assert statuses_after((0, 1), (3, 4)) == [(1, "open"), (2, "open")]
+        assert statuses_after((0, 4)) == [(1, "open"), (2, "withdrawn")]
+        assert statuses_after((0, 1), (3, 4)) == [(1, "open"), (2, "open")]
+        assert set(connection.execute("SELECT longitude, latitude FROM reporting.alerts")) == {(LON, LAT)}
+
+
+def test_an_hour_that_has_lost_its_reports_loses_its_alerts(settings):
+    vessels, hour = np.array([7]), Period(START, START + HOUR)
+    alert = Alert(7, "speed", START, START, START, 0.9, LON, LAT, "odd")
+    due = Due(1, (vessels << 32) + int(START.timestamp()) // 3600, hour, START)
+    with connect(settings) as connection:
+        reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], timedelta())
+
+        assert write_verdicts(connection, None, pull_history(connection, [hour], vessels), due) == 0
+        assert connection.execute("SELECT status FROM reporting.alerts").fetchall() == [("withdrawn",)]
