@@ -47,14 +47,14 @@ def write_scores(connection: Connection, model: ImitationModel, history: History
     return len(s)
 
 
-def write_verdicts(connection: Connection, vessels: Vessels, due: Due, evidence: timedelta) -> None:
+def write_verdicts(connection: Connection, vessels: Vessels, due: Due, evidence_windows: int) -> None:
     vessels = vessels[np.isin(vessels.mmsi, due.vessels)]
     for start in range(0, len(vessels), CHUNK_VESSELS):
-        _judge(connection, vessels[start : start + CHUNK_VESSELS], due, evidence)
+        _judge(connection, vessels[start : start + CHUNK_VESSELS], due, evidence_windows)
 
 
-def _judge(connection: Connection, vessels: Vessels, due: Due, evidence: timedelta) -> None:
-    scores, window_versions = _read_scores(connection, vessels, evidence)
+def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows: int) -> None:
+    scores, window_versions = _read_scores(connection, vessels, evidence_windows)
     verdicts = judge_vessels(vessels.mmsi, vessels.ship_class, vessels.gear_name, scores)
     versions, latest = np.full(len(vessels), due.version), np.roll(run_starts(scores.mmsi), -1)
     versions[np.searchsorted(vessels.mmsi, scores.mmsi[latest])] = window_versions[latest]
@@ -76,8 +76,10 @@ def _judge(connection: Connection, vessels: Vessels, due: Due, evidence: timedel
     reconcile(connection, Detector.IMITATION, revised, ALL_TIME, alerts, timedelta.max)
 
 
-def _read_scores(connection: Connection, vessels: Vessels, evidence: timedelta) -> tuple[WindowScores, Ints]:
-    scope = {"vessels": array_text(vessels.mmsi), "period": evidence}
+def _read_scores(
+    connection: Connection, vessels: Vessels, evidence_windows: int
+) -> tuple[WindowScores, Ints]:
+    scope = {"vessels": array_text(vessels.mmsi), "windows": evidence_windows}
     rows = connection.execute(query("verdicts.evidence"), scope, prepare=False, binary=True).fetchall()
     *columns, versions, grounds = list(zip(*rows, strict=True)) or [()] * 13
     mmsi, slot, first, last = np.array(columns[:4], np.int64)

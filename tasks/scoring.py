@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,10 @@ class Scorer:
         from wakewatch.models.imitation.model import ImitationModel
         from wakewatch.tasks import imitation_verdicts as imitation
 
-        windows = imitation.write_scores(
-            self.connection, self._model(detector, due, ImitationModel), history, due
-        )
-        evidence = timedelta(hours=self.settings.imitation.evidence_hours)
-        imitation.write_verdicts(self.connection, vessels, due, evidence)
+        model = self._model(detector, due, ImitationModel)
+        windows = imitation.write_scores(self.connection, model, history, due)
+        evidence_windows = self.settings.imitation.evidence_hours * 60 // model.preset.windowing.stride_min
+        imitation.write_verdicts(self.connection, vessels, due, evidence_windows)
         return windows
 
     def _model(self, detector: Detector, due: Due, kind: Any) -> Any:

@@ -11,6 +11,7 @@ from wakewatch.models.columns import Floats, vessel_time_key
 from wakewatch.models.windows import Windows
 
 LEAST_PEAKS = 30
+FAR_ABOVE = 3.0  # ordinary traffic has a peak this far above the top of its line one time in twenty
 BEYOND_HIGHEST = 1.0  # how far above all real traffic a threshold may lie, in units of rarity
 # Real traffic holds a few true anomalies. They are its highest peaks, and must not stretch the tail.
 TRUE_ANOMALIES_PER_1000_HOURS = 1.0
@@ -50,9 +51,15 @@ def fit_tail(signal: Floats, windows: Windows, hours: float, per_1000_hours: flo
     """
     allowed = per_1000_hours * hours / 1000
     heights = peaks(signal, windows)[: max(LEAST_PEAKS, round(4 * allowed))]
-    rank = np.arange(len(heights)) + 0.5
     skipped = min(max(2, round(TRUE_ANOMALIES_PER_1000_HOURS * hours / 1000)), len(heights) // 4)
-    slope, top = np.polyfit(np.log(rank[skipped:]), heights[skipped:], 1)
+
+    def line(heights: Floats) -> Floats:
+        return np.polyfit(np.log(np.arange(skipped, len(heights)) + 0.5), heights[skipped:], 1)
+
+    slope, top = line(heights)
+    # Peaks far above the line are true anomalies, and do not count against the budget.
+    heights = heights[(heights[:skipped] > top - slope * FAR_ABOVE).sum() :]
+    slope, top = line(heights)
     # Where the budget allows less than one alert, the line would run on from peaks that are not yet a tail.
     threshold = min(top + slope * np.log(allowed), heights[0] - slope * BEYOND_HIGHEST)
     return Tail(float(threshold), float(max(-slope, 1e-3)))

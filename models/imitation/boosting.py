@@ -13,11 +13,11 @@ from wakewatch.models.ships import ShipClass
 
 MISSED_FISHING_WEIGHT = 2.0
 PATIENCE_ROUNDS = 30
-BINS = 64
+BINS = 32
 
-# Depth, learning rate (%), columns for each tree (%), rows for each tree (%), least leaf weight, L2 penalty.
-GENOME = Genome(low=(3, 8, 10, 50, 1, 1), high=(6, 25, 50, 100, 20, 50))
-USUAL_GENES: Chromosome = (4, 12, 25, 70, 5, 10)
+# Depth, learning rate (%), columns for each split (%), rows for each tree (%), least leaf weight, L2 penalty.
+GENOME = Genome(low=(3, 8, 10, 50, 1, 1), high=(6, 20, 35, 100, 20, 50))
+USUAL_GENES: Chromosome = (4, 12, 20, 70, 3, 10)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Samples(Columns):
     features: Floats
     mmsi: Ints
     ship_class: Ints  # as declared
+    evidence_min: Floats
 
     @property
     def fishing(self) -> Flags:
@@ -34,9 +35,10 @@ class Samples(Columns):
 
 
 def balanced_weights(samples: Samples) -> Floats:
-    """Fishing and the rest weigh the same in all, and each window 1 on average."""
-    fishing = samples.fishing
-    return len(fishing) / 2 / np.where(fishing, fishing.sum(), (~fishing).sum())
+    """Fishing and the rest weigh the same in all, and a long track only a little more than a short one."""
+    _, vessel, count = np.unique(samples.mmsi, return_inverse=True, return_counts=True)
+    weight, side = 1 / np.sqrt(count[vessel]), samples.fishing.astype(np.intp)
+    return weight / np.bincount(side, weight)[side] * len(samples) / 2
 
 
 def weighted_loss(log_odds: Floats, fishing: Flags, weight: Floats) -> float:
@@ -46,21 +48,16 @@ def weighted_loss(log_odds: Floats, fishing: Flags, weight: Floats) -> float:
 
 
 def boost(
-    samples: Samples,
-    genes: Chromosome,
-    rounds: int,
-    seed: int,
-    base: Floats | None = None,
-    stop_on: Flags | None = None,
+    samples: Samples, genes: Chromosome, rounds: int, seed: int, stop_on: Flags | None = None
 ) -> xgb.Booster:
-    """Trees that add to the log-odds `base`. The rows `stop_on` teach nothing, and decide when to stop."""
+    """The rows `stop_on` teach nothing, and decide when to stop."""
     depth, rate, columns, rows, leaf_weight, penalty = genes
     parameters = {
         "objective": "binary:logistic",
         "base_score": 0.5,
         "max_depth": depth,
         "eta": rate / 100,
-        "colsample_bytree": columns / 100,
+        "colsample_bynode": columns / 100,
         "subsample": rows / 100,
         "min_child_weight": leaf_weight,
         "lambda": penalty,
@@ -71,10 +68,8 @@ def boost(
     weight = balanced_weights(samples)
 
     def matrix(chosen: Flags | slice, like: xgb.DMatrix | None = None) -> xgb.DMatrix:
-        part, margin = samples[chosen], None if base is None else base[chosen]
-        return xgb.QuantileDMatrix(
-            part.features, part.fishing, weight=weight[chosen], base_margin=margin, max_bin=BINS, ref=like
-        )
+        part = samples[chosen]
+        return xgb.QuantileDMatrix(part.features, part.fishing, weight=weight[chosen], max_bin=BINS, ref=like)
 
     if stop_on is None or not stop_on.any():
         return xgb.train(parameters, matrix(slice(None)), rounds)
@@ -94,10 +89,4 @@ def boost(
         custom_metric=evaluate,
         callbacks=[stopping],
         verbose_eval=False,
-    )
-
-
-def log_odds(booster: xgb.Booster, features: Floats) -> Floats:
-    return (
-        booster.inplace_predict(features, predict_type="margin") if len(features) else np.zeros(0, np.float32)
     )

@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from wakewatch.models.columns import Floats
 
 TAIL_SHARE, LEAST_TAIL_VESSELS = 0.12, 12
+# Real tails thin out a little faster than an exponential: the share beyond x is exp(-x - TAIL_BEND * x²).
+TAIL_BEND = 0.1
 # The share of impostors assumed where the data shows fewer, so that a clean sea does not rule them out.
 LEAST_IMPOSTOR_SHARE = 0.01
 
@@ -30,7 +32,7 @@ class Calibration:
 def calibrate(declared: Floats, fishing: Floats, false_suspicion: float) -> Calibration:
     """Takes the evidence on vessels of a declared class, and on known fishing vessels judged as that class.
 
-    The most fishing-like of the class are taken as a mixture: honest vessels, who thin out exponentially,
+    The most fishing-like of the class are taken as a mixture: honest vessels, who thin out steadily,
     and impostors, who look like the known fishing vessels. The threshold comes from the honest part alone.
     """
     share = min(max(TAIL_SHARE, LEAST_TAIL_VESSELS / len(declared), 2 * false_suspicion), 0.5)
@@ -40,13 +42,16 @@ def calibrate(declared: Floats, fishing: Floats, false_suspicion: float) -> Cali
     as_fishing = norm.pdf(tail[:, None], fishing, bandwidth).mean(axis=1) / reach
 
     # The likelihood on a grid of the honest scale and the impostors' share of the tail.
-    scales, mixes = np.geomspace(0.1, 5, 80)[:, None, None], np.linspace(0, 0.9, 46)[None, :, None]
-    as_honest = np.exp(-(tail - foot) / scales) / scales
+    scales, mixes = np.geomspace(0.1, 8, 80)[:, None, None], np.linspace(0, 0.9, 46)[None, :, None]
+    x = (tail - foot) / scales
+    as_honest = np.exp(-x - TAIL_BEND * x * x) * (1 + 2 * TAIL_BEND * x) / scales
     likelihood = np.log((1 - mixes) * as_honest + mixes * as_fishing + 1e-300).sum(axis=2)
     best_scale, best_mix = np.unravel_index(likelihood.argmax(), likelihood.shape)
     scale, mix = scales.flat[best_scale], mixes.flat[best_mix]
     impostors = min(float(share * mix / reach), 0.5)
-    threshold = foot + scale * np.log(share * (1 - mix) / (1 - impostors) / false_suspicion)
+    thinning = max(float(np.log(share * (1 - mix) / (1 - impostors) / false_suspicion)), 0)
+    # A budget is a ceiling: no vessel is suspected that looks more like its own type than like fishing.
+    threshold = max(foot + scale * (np.sqrt(1 + 4 * TAIL_BEND * thinning) - 1) / (2 * TAIL_BEND), 0)
 
     honest = np.ones(len(declared))
     impostor = mix * as_fishing

@@ -1,20 +1,27 @@
-"""The boosters of one model: for each fold of vessels, shared trees and further trees for each disguise."""
+"""The boosters of one model: for each fold of vessels, one of fishing against each declared class."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xgboost as xgb
 
 from wakewatch.models.columns import Flags, Floats, Ints, scramble
-from wakewatch.models.imitation.boosting import Samples, log_odds
+from wakewatch.models.genetic import Chromosome
+from wakewatch.models.imitation.boosting import Samples, boost
+from wakewatch.models.progress import OnProgress, silent
 
-SHARED = 0  # in the place of a class: fishing against all other types
+ANY = 0  # in the place of a class: fishing against all other types, for those with no booster of their own
 
 
 def fold_of(mmsi: Ints, folds: int) -> Ints:
     """A vessel keeps its fold for good, so the trees that judge it are never the ones that it taught."""
     return (scramble(mmsi) * folds).astype(np.int64)
+
+
+def pair_of(samples: Samples, ship_class: int) -> Flags:
+    """The rows that a class's booster tells apart."""
+    return samples.fishing | (samples.ship_class == ship_class) | (ship_class == ANY)
 
 
 @dataclass(frozen=True)
@@ -23,22 +30,44 @@ class Forest:
     boosters: dict[tuple[int, int], xgb.Booster]  # by fold and class
 
     def _judges(self, samples: Samples) -> Iterator[tuple[xgb.Booster, Flags]]:
-        folds = fold_of(samples.mmsi, self.folds)
-        for (fold, ship_class), booster in sorted(self.boosters.items()):
-            rows = (folds == fold) & ((samples.ship_class == ship_class) | (ship_class == SHARED))
+        folds, own = fold_of(samples.mmsi, self.folds), [ship_class for _, ship_class in self.boosters]
+        judge = np.where(np.isin(samples.ship_class, own), samples.ship_class, ANY)
+        for (fold, ship_class), booster in self.boosters.items():
+            rows = (folds == fold) & (judge == ship_class)
             if rows.any():
                 yield booster, rows
 
-    def log_odds(self, samples: Samples) -> Floats:
-        """Of fishing against each window's declared class."""
-        total = np.zeros(len(samples), np.float32)
+    def log_odds(self, samples: Samples, declaring: int | None = None) -> Floats:
+        """Of fishing against each window's declared class, or as if all declared this one."""
+        if declaring is not None:
+            samples = replace(samples, ship_class=np.full(len(samples), declaring))
+        log_odds = np.zeros(len(samples), np.float32)
         for booster, rows in self._judges(samples):
-            total[rows] += log_odds(booster, samples.features[rows])
-        return total
+            log_odds[rows] = booster.inplace_predict(samples.features[rows], predict_type="margin")
+        return log_odds
 
     def contributions(self, samples: Samples) -> Floats:
         """XGBoost's SHAP values: [window, feature]."""
-        total = np.zeros(samples.features.shape, np.float32)
+        values = np.zeros(samples.features.shape, np.float32)
         for booster, rows in self._judges(samples):
-            total[rows] += booster.predict(xgb.DMatrix(samples.features[rows]), pred_contribs=True)[:, :-1]
-        return total
+            values[rows] = booster.predict(xgb.DMatrix(samples.features[rows]), pred_contribs=True)[:, :-1]
+        return values
+
+
+def cross_fit(
+    samples: Samples,
+    classes: Sequence[int],
+    genes: Chromosome,
+    folds: int,
+    rounds: int,
+    seed: int,
+    on_progress: OnProgress = silent,
+) -> Forest:
+    """Each fold's boosters learn from the vessels of all the other folds."""
+    boosters, own_fold = {}, fold_of(samples.mmsi, folds)
+    for fold in range(folds):
+        for ship_class in classes:
+            teachers = samples[(own_fold != fold) & pair_of(samples, ship_class)]
+            boosters[fold, int(ship_class)] = boost(teachers, genes, rounds, seed)
+        on_progress("Trees", (fold + 1) / folds)
+    return Forest(folds, boosters)

@@ -11,7 +11,7 @@ from wakewatch.models.columns import Floats
 from wakewatch.models.imitation.boosting import Samples
 from wakewatch.models.imitation.calibration import Calibration
 from wakewatch.models.imitation.features import Topic
-from wakewatch.models.imitation.forest import SHARED, Forest
+from wakewatch.models.imitation.forest import ANY, Forest
 from wakewatch.models.imitation.presets import PRESETS, Preset
 from wakewatch.models.imitation.vessels import WindowScores
 from wakewatch.models.lanes import Lanes
@@ -21,29 +21,24 @@ from wakewatch.models.tracks import Tracks
 from wakewatch.models.windows import Windows
 
 
-def evidence_minutes(preset: Preset, tracks: Tracks, windows: Windows) -> Floats:
-    watched = windows.steps if preset.as_published else windows.count(tracks.under_way)
-    return (watched * preset.windowing.stride_min / preset.windowing.length_min).astype(np.float32)
-
-
 @dataclass(frozen=True)
 class ImitationModel:
     preset: Preset
     lanes: Lanes
     scaler: Floats  # [mean or spread, feature]
     forest: Forest
-    calibrations: dict[int, Calibration]  # by class; `SHARED` serves the classes that have none
+    calibrations: dict[int, Calibration]  # by class; `ANY` serves the classes that have none
 
     def score(self, tracks: Tracks, windows: Windows, declarations: Declarations) -> WindowScores:
         ship_class = declarations.at(windows.mmsi, windows.minute)
-        calibrations = [self.calibrations.get(each, self.calibrations.get(SHARED)) for each in ShipClass]
+        calibrations = [self.calibrations.get(each, self.calibrations.get(ANY)) for each in ShipClass]
         judged = np.array([each is not None for each in calibrations])[ship_class]
         windows, ship_class = windows[judged], ship_class[judged]
         table = np.array([(c.slope, c.intercept, c.threshold) if c else (0, 0, 0) for c in calibrations])
         slope, intercept, threshold = table[ship_class].T.astype(np.float32)
 
         features = (self.preset.describe(tracks, windows, self.lanes) - self.scaler[0]) / self.scaler[1]
-        samples = Samples(features, windows.mmsi, ship_class)
+        samples = Samples(features, windows.mmsi, ship_class, self.preset.evidence_min(tracks, windows))
         log_odds = slope * self.forest.log_odds(samples) + intercept
         over = (log_odds > threshold) & (ship_class > ShipClass.FISHING)
         grounds = np.zeros((len(windows), len(Topic)), np.float32)
@@ -59,7 +54,7 @@ class ImitationModel:
             ship_class=ship_class,
             log_odds=log_odds,
             threshold=threshold,
-            evidence_min=evidence_minutes(self.preset, tracks, windows),
+            evidence_min=samples.evidence_min,
             speed_kn=windows.mean(tracks.speed_kn, tracks.under_way),
             turn_deg=windows.mean(np.abs(tracks.turn_deg), tracks.under_way),
             longitude=last.lon,

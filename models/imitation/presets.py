@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from wakewatch.models.columns import Floats, Ints
 from wakewatch.models.history import History
 from wakewatch.models.imitation import features, paper
@@ -23,7 +25,7 @@ class Preset:
     describe: Callable[[Tracks, Windows, Lanes], Floats]
     topics: Ints
     disguises: tuple[ShipClass, ...]
-    # As published: every whole window, at rest too; a scaler; no lanes, shared trees or cross-fitting.
+    # As published: every whole window, at rest too; a scaler; no lanes and no cross-fitting.
     as_published: bool
 
     def windows(self, history: History) -> tuple[Tracks, Windows]:
@@ -34,6 +36,11 @@ class Preset:
         tracks = build_tracks(history.reports, self.cut)
         windows = cut_windows(tracks, self.windowing, ~tracks.first)
         return tracks, windows[windows.count(tracks.first) == tracks.first[windows.row]]
+
+    def evidence_min(self, tracks: Tracks, windows: Windows) -> Floats:
+        """Each window's share of the time watched, since windows overlap."""
+        watched = windows.steps if self.as_published else windows.count(tracks.under_way)
+        return (watched * self.windowing.stride_min / self.windowing.length_min).astype(np.float32)
 
 
 DEFAULT = Preset(

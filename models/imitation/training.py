@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from wakewatch.errors import TooLittleDataError
-from wakewatch.models.columns import Flags, Floats, Ints, run_starts
+from wakewatch.models.columns import Floats, Ints
 from wakewatch.models.genetic import Chromosome, evolve
 from wakewatch.models.history import History
 from wakewatch.models.imitation.boosting import (
@@ -17,26 +16,23 @@ from wakewatch.models.imitation.boosting import (
     Samples,
     balanced_weights,
     boost,
-    log_odds,
     weighted_loss,
 )
 from wakewatch.models.imitation.calibration import Calibration, calibrate
-from wakewatch.models.imitation.forest import SHARED, Forest, fold_of
-from wakewatch.models.imitation.model import ImitationModel, evidence_minutes
-from wakewatch.models.imitation.presets import PRESETS, Preset
-from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN, pool
-from wakewatch.models.lanes import learn_lanes
+from wakewatch.models.imitation.forest import ANY, Forest, cross_fit, pair_of
+from wakewatch.models.imitation.material import LEAST_VESSELS, Evidence, evidence_of, gather
+from wakewatch.models.imitation.model import ImitationModel
+from wakewatch.models.imitation.presets import MERCHANT, PRESETS
+from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN
 from wakewatch.models.progress import OnProgress, silent
 from wakewatch.models.ships import ShipClass
 from wakewatch.settings import ImitationSettings
 
-LEAST_VESSELS = 10  # fishing, and of any type that gets a model
-FOLDS, TUNING_FOLDS = 8, 3
-SHARED_ROUNDS, CLASS_ROUNDS, TUNING_ROUNDS, PAPER_ROUNDS = 200, 40, 80, 300
-# Windows overlap and one vessel's are alike, so a few of each vessel teach nearly all that there is.
-FISHING_WINDOWS, OTHER_WINDOWS, CLASS_WINDOWS = 40, 16, 6000
+FOLDS, SCREENING_FOLDS, TUNING_FOLDS = 10, 5, 2
+ROUNDS, QUICK_ROUNDS, PAPER_ROUNDS = 150, 75, 300
+PAPER_STOPPING_SHARE = 0.1
 # A vessel that looks more like fishing than this share of the fishing vessels do teaches nothing.
-IMPOSTOR_QUANTILE = 0.3
+IMPOSTOR_QUANTILE = 0.2
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,8 @@ class ImitationMetrics:
 
     def __str__(self) -> str:
         found = ", ".join(f"{m.fishing_found:.0%} as {name}" for name, m in self.classes.items())
-        return f"Of {self.fishing_vessels:,} declared fishing vessels, it would find in disguise: {found}."
+        seen = "that taught it" if PRESETS[self.preset].as_published else "judged unseen"
+        return f"Of {self.fishing_vessels:,} fishing vessels {seen}, it would find in disguise: {found}."
 
 
 def train(
@@ -72,107 +69,85 @@ def train(
 ) -> tuple[ImitationModel, ImitationMetrics]:
     preset, rng = PRESETS[settings.preset], np.random.default_rng(seed)
     on_progress("Lanes and features", 0)
-    tracks, windows = preset.windows(history)
-    ship_class = history.declarations.at(windows.mmsi, windows.minute)
-    windows, ship_class = windows[ship_class > 0], ship_class[ship_class > 0]
-    disguises = _supported(preset, windows.mmsi, ship_class)
-    lanes = learn_lanes(tracks[: 0 if preset.as_published else None], history.declarations)
-    features = preset.describe(tracks, windows, lanes)
-    scaler = np.array([np.zeros(features.shape[1]), np.ones(features.shape[1])], np.float32)
-    if preset.as_published:
-        fitted = StandardScaler().fit(features)
-        scaler = np.array([fitted.mean_, fitted.scale_], np.float32)
-    samples = Samples((features - scaler[0]) / scaler[1], windows.mmsi, ship_class)
-    evidence_min = evidence_minutes(preset, tracks, windows)
+    material = gather(history, preset)
     on_progress("Lanes and features", 1)
+    scaler = StandardScaler().fit(material.samples.features) if preset.as_published else None
+    scaling = np.array([scaler.mean_, scaler.scale_] if scaler else [[0], [1]], np.float32)
+    samples = replace(material.samples, features=(material.samples.features - scaling[0]) / scaling[1])
+    teachers, disguises = samples[material.thinned(rng)], material.disguises
 
-    teaching = _thinned(samples, rng)
-    impostors: Ints = np.zeros(0, np.int64)
-    if not preset.as_published:
-        impostors = _likely_impostors(samples, teaching, evidence_min, seed)
-        teaching &= samples.fishing | ~np.isin(samples.mmsi, impostors)
-    genes = _tune(samples[teaching], settings, rng, earlier_winners, on_progress)
     if preset.as_published:
+        impostors: Ints = np.zeros(0, np.int64)
+        genes = _tune(teachers, disguises, settings, rng, earlier_winners, on_progress)
         forest = _grow_as_published(samples, disguises, genes, rng)
     else:
-        forest = _grow(samples[teaching], disguises, genes, seed, on_progress)
+        impostors = _likely_impostors(samples, teachers, disguises, seed)
+        teachers = teachers[teachers.fishing | ~np.isin(teachers.mmsi, impostors)]
+        genes = _tune(teachers, disguises, settings, rng, earlier_winners, on_progress)
+        forest = cross_fit(teachers, [ANY, *disguises], genes, FOLDS, ROUNDS, seed, on_progress)
 
-    calibrations, classes = {}, {}
+    declared = {each: _judged(forest, samples, each, each) for each in disguises}
+    fishing = {each: _judged(forest, samples, ShipClass.FISHING, each) for each in disguises}
+    calibrations: dict[int, Calibration] = {}
     for disguise in disguises:
-        declared, fishing = (
-            _evidence(forest, samples, evidence_min, samples.ship_class == each, disguise)
-            for each in (disguise, ShipClass.FISHING)
-        )
-        calibration = calibrate(declared, fishing, settings.false_suspicion)
+        # Impostors gather among the merchant types, and only together do those show the honest tail steadily.
+        group = [each for each in disguises if each in MERCHANT] if disguise in MERCHANT else [disguise]
+        sides = (np.concatenate([side[each] for each in group]) for side in (declared, fishing))
+        calibrations[int(disguise)] = calibrate(next(sides), next(sides), settings.false_suspicion)
         if preset.as_published:  # a vessel is what its model says it is
-            calibration = Calibration(1.0, 0.0, 0.0, calibration.impostor_share)
-        calibrations[int(disguise)] = calibration
-        classes[disguise.word] = _measure(calibration, declared, fishing)
+            calibrations[disguise] = replace(calibrations[disguise], slope=1.0, intercept=0.0, threshold=0.0)
+    classes = {each.word: _measure(calibrations[each], declared[each], fishing[each]) for each in disguises}
     if not preset.as_published:
         # Types too rare for a model of their own are held to the threshold of the most fishing-like type.
-        fishing = _evidence(forest, samples, evidence_min, samples.fishing, SHARED)
-        pooled = [
-            calibrate(
-                _evidence(forest, samples, evidence_min, samples.ship_class == each, SHARED),
-                fishing,
-                settings.false_suspicion,
-            )
-            for each in disguises
-        ]
-        calibrations[SHARED] = max(pooled, key=lambda c: (c.threshold - c.intercept) / c.slope)
+        known = _judged(forest, samples, ShipClass.FISHING, ANY)
+        pooled = (
+            calibrate(_judged(forest, samples, c, ANY), known, settings.false_suspicion) for c in disguises
+        )
+        calibrations[ANY] = max(pooled, key=lambda c: (c.threshold - c.intercept) / c.slope)
     fishing_vessels = len(np.unique(samples.mmsi[samples.fishing]))
     metrics = ImitationMetrics(preset.name, genes, fishing_vessels, len(impostors), classes)
-    return ImitationModel(preset, lanes, scaler, forest, calibrations), metrics
+    return ImitationModel(preset, material.lanes, scaling, forest, calibrations), metrics
 
 
-def _supported(preset: Preset, mmsi: Ints, ship_class: Ints) -> list[ShipClass]:
-    vessels = {each: len(np.unique(mmsi[ship_class == each])) for each in ShipClass}
-    disguises = [each for each in preset.disguises if vessels[each] >= LEAST_VESSELS]
-    if vessels[ShipClass.FISHING] < LEAST_VESSELS or not disguises:
-        found = ", ".join(f"{vessels[each]} {each.word}" for each in (ShipClass.FISHING, *preset.disguises))
-        raise TooLittleDataError(
-            f"it needs the tracks of {LEAST_VESSELS} declared fishing vessels and of {LEAST_VESSELS} vessels "
-            f"of one other declared type, and the period has {found}"
-        )
-    return disguises
+def _evidence(forest: Forest, samples: Samples, of: ShipClass, declaring: int) -> Evidence:
+    chosen = samples[samples.ship_class == of]
+    return evidence_of(chosen, forest.log_odds(chosen, declaring))
 
 
-def _thinned(samples: Samples, rng: np.random.Generator) -> Flags:
-    """So that no vessel and no class outweighs the others by its numbers."""
-    _, vessel, count = np.unique(samples.mmsi, return_inverse=True, return_counts=True)
-    chance = np.minimum(np.where(samples.fishing, FISHING_WINDOWS, OTHER_WINDOWS) / count[vessel], 1)
-    expected = np.bincount(samples.ship_class, chance)[samples.ship_class]
-    return rng.random(len(samples)) < chance * np.minimum(CLASS_WINDOWS / expected, 1)
+def _judged(forest: Forest, samples: Samples, of: ShipClass, declaring: int) -> Floats:
+    """The evidence on the vessels that would get a verdict. Thin tracks count only as a last resort."""
+    evidence = _evidence(forest, samples, of, declaring)
+    enough = evidence.minutes >= LEAST_EVIDENCE_MIN
+    return evidence.log_odds[enough] if enough.sum() >= LEAST_VESSELS else evidence.log_odds
 
 
-def _cross_fit(samples: Samples, genes: Chromosome, folds: int, rounds: int, seed: int) -> Forest:
-    fold = fold_of(samples.mmsi, folds)
-    return Forest(folds, {(k, SHARED): boost(samples[fold != k], genes, rounds, seed) for k in range(folds)})
-
-
-def _likely_impostors(samples: Samples, teaching: Flags, evidence_min: Floats, seed: int) -> Ints:
-    forest = _cross_fit(samples[teaching], USUAL_GENES, FOLDS // 2, TUNING_ROUNDS, seed)
-    evidence = pool(forest.log_odds(samples), samples.mmsi, evidence_min)
-    vessels = samples.mmsi[run_starts(samples.mmsi)]
-    fishing = pool(samples.fishing, samples.mmsi, evidence_min) > 0.5
-    limit = np.quantile(evidence[fishing], IMPOSTOR_QUANTILE) if fishing.any() else np.inf
-    return vessels[~fishing & (evidence > max(limit, 0))]
+def _likely_impostors(samples: Samples, teachers: Samples, disguises: list[ShipClass], seed: int) -> Ints:
+    forest = cross_fit(teachers, disguises, USUAL_GENES, SCREENING_FOLDS, QUICK_ROUNDS, seed)
+    found = []
+    for disguise in disguises:
+        declared = _evidence(forest, samples, disguise, disguise)
+        limit = np.quantile(_judged(forest, samples, ShipClass.FISHING, disguise), IMPOSTOR_QUANTILE)
+        found.append(declared.mmsi[declared.log_odds > max(float(limit), 0)])
+    return np.unique(np.concatenate(found))
 
 
 def _tune(
     samples: Samples,
+    disguises: list[ShipClass],
     settings: ImitationSettings,
     rng: np.random.Generator,
     earlier_winners: Sequence[Chromosome],
     on_progress: OnProgress,
 ) -> Chromosome:
-    samples, seed = samples[rng.random(len(samples)) < 0.5], int(rng.integers(2**31))
+    seed = int(rng.integers(2**31))
+    pairs = {each: samples[pair_of(samples, each)] for each in disguises}
 
     def fitness(genes: Chromosome) -> float:
-        forest = _cross_fit(samples, genes, TUNING_FOLDS, TUNING_ROUNDS, seed)
-        return float(
-            np.exp(-weighted_loss(forest.log_odds(samples), samples.fishing, balanced_weights(samples)))
-        )
+        forest = cross_fit(samples, disguises, genes, TUNING_FOLDS, QUICK_ROUNDS, seed)
+        losses = [
+            weighted_loss(forest.log_odds(s, c), s.fishing, balanced_weights(s)) for c, s in pairs.items()
+        ]
+        return float(np.exp(-np.mean(losses)))
 
     def go_on(generation: int) -> bool:
         on_progress("Genetic search", generation / settings.generations)
@@ -182,25 +157,12 @@ def _tune(
     return evolve(GENOME, fitness, settings.population, settings.generations, rng, seeds, go_on).fittest(1)[0]
 
 
-def _grow(
-    samples: Samples, disguises: list[ShipClass], genes: Chromosome, seed: int, on_progress: OnProgress
-) -> Forest:
-    boosters, folds = {}, fold_of(samples.mmsi, FOLDS)
-    for fold in range(FOLDS):
-        teachers = samples[folds != fold]
-        boosters[fold, SHARED] = boost(teachers, genes, SHARED_ROUNDS, seed)
-        base = log_odds(boosters[fold, SHARED], teachers.features)
-        for disguise in disguises:
-            rows = teachers.fishing | (teachers.ship_class == disguise)
-            boosters[fold, int(disguise)] = boost(teachers[rows], genes, CLASS_ROUNDS, seed, base[rows])
-        on_progress("Trees", (fold + 1) / FOLDS)
-    return Forest(FOLDS, boosters)
-
-
-def balanced_pair(samples: Samples, disguise: ShipClass, rng: np.random.Generator) -> Ints:
+def balanced_pair(
+    samples: Samples, disguise: ShipClass, rng: np.random.Generator, most: int | None = None
+) -> Ints:
     """The rows of as many fishing windows as windows of the class, in order."""
     sides = np.flatnonzero(samples.fishing), np.flatnonzero(samples.ship_class == disguise)
-    return np.sort(np.concatenate([rng.permutation(side)[: min(map(len, sides))] for side in sides]))
+    return np.sort(np.concatenate([rng.permutation(side)[: min(map(len, sides))][:most] for side in sides]))
 
 
 def _grow_as_published(
@@ -209,18 +171,9 @@ def _grow_as_published(
     boosters = {}
     for disguise in disguises:
         pair = samples[balanced_pair(samples, disguise, rng)]
-        tenth = rng.random(len(pair)) < 0.1
-        boosters[0, int(disguise)] = boost(pair, genes, PAPER_ROUNDS, int(rng.integers(2**31)), stop_on=tenth)
+        stop_on = rng.random(len(pair)) < PAPER_STOPPING_SHARE
+        boosters[0, int(disguise)] = boost(pair, genes, PAPER_ROUNDS, int(rng.integers(2**31)), stop_on)
     return Forest(1, boosters)
-
-
-def _evidence(forest: Forest, samples: Samples, evidence_min: Floats, rows: Flags, declaring: int) -> Floats:
-    """The evidence on each of these vessels, had it declared that class. Thin tracks are a last resort."""
-    chosen, minutes = samples[rows], evidence_min[rows]
-    scores = forest.log_odds(replace(chosen, ship_class=np.full(len(chosen), declaring)))
-    evidence = pool(scores, chosen.mmsi, minutes)
-    enough = np.add.reduceat(minutes, np.flatnonzero(run_starts(chosen.mmsi))) >= LEAST_EVIDENCE_MIN
-    return evidence[enough] if enough.sum() >= LEAST_VESSELS else evidence
 
 
 def _measure(calibration: Calibration, declared: Floats, fishing: Floats) -> ClassMetrics:

@@ -37,7 +37,7 @@ JOIN wakewatch.findings USING (mmsi)
 WHERE ended_at >= since AND started_at <= until AND slot >= since - interval '1 hour'
 
 -- name: evidence
--- Each vessel's windows under its present class, over the hours up to its last one.
+-- Those of each vessel's latest windows that are under its present class. Time in port costs no evidence.
 SELECT
     v.mmsi,
     date_part('epoch', w.slot)::bigint / 60,
@@ -46,13 +46,10 @@ SELECT
     w.log_odds, w.threshold, w.evidence_min, w.speed_kn, w.turn_deg, w.longitude, w.latitude,
     w.model_version, w.grounds
 FROM wakewatch.vessels AS v
-CROSS JOIN LATERAL (SELECT max(slot) FROM wakewatch.imitation_windows WHERE mmsi = v.mmsi) AS latest (slot)
 CROSS JOIN LATERAL (
-    SELECT * FROM wakewatch.imitation_windows
-    WHERE mmsi = v.mmsi AND declared_class = v.declared_class AND slot > latest.slot - %(period)s
-    ORDER BY slot
+    SELECT * FROM wakewatch.imitation_windows WHERE mmsi = v.mmsi ORDER BY slot DESC LIMIT %(windows)s
 ) AS w
-WHERE v.mmsi = ANY(%(vessels)s::integer[])
+WHERE v.mmsi = ANY(%(vessels)s::integer[]) AND w.declared_class = v.declared_class
 ORDER BY v.mmsi, w.slot
 
 -- name: store_imitation

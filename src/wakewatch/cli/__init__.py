@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli import demo, ingest, score, sql, train
+from wakewatch.cli import demo, evaluate, ingest, score, sql, train
 from wakewatch.cli.failures import explain
 from wakewatch.console import console
 
@@ -15,6 +15,7 @@ app.command()(demo.demo)
 app.command()(ingest.ingest)
 app.command()(train.train)
 app.command()(score.score)
+app.command()(evaluate.evaluate)
 app.command()(sql.sql)
 
 

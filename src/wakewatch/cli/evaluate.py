@@ -1,5 +1,6 @@
 """`wakewatch evaluate`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -26,18 +27,16 @@ def evaluate(
     settings = Settings()
     with database(settings), connect(settings) as connection:
         history = pull_history(connection, choose_periods.fn(aware(until)))
+    comparison = import_module(f"wakewatch.models.{detector}.comparison")
+    report = import_module(f"wakewatch.report.{detector}_evaluation")
     try:
         out.mkdir(parents=True, exist_ok=True)
         with stage_progress(detector) as on_progress:
-            if detector == Detector.ANOMALY:
-                from wakewatch.models.anomaly.comparison import compare
-                from wakewatch.report.anomaly_evaluation import plot, tables
-
-                result = compare(history, settings.anomaly, settings.seed, on_progress)
-                text, figure = "\n".join(tables(result)), plot(result)
+            result = comparison.compare(history, getattr(settings, detector), settings.seed, on_progress)
+        text = "\n".join(report.tables(result))
         typer.echo(text)
         (out / f"{detector}.md").write_text(text, encoding="utf-8")
-        figure.savefig(out / f"{detector}.png", dpi=90)
+        report.plot(result).savefig(out / f"{detector}.png", dpi=90)
     except TooLittleDataError as error:
         raise WakewatchError(f"Cannot evaluate the {detector} model: {error}.") from None
     except OSError as error:

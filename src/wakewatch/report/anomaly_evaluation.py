@@ -23,9 +23,8 @@ def tables(result: AnomalyComparison) -> list[str]:
         for c in result.contestants
     ]
     headers = ["Network", "Layers", "Batches", "Seconds", "Accuracy", "Macro-F1", "Cross-entropy"]
-    confusion = pd.DataFrame(
-        100 * result.contestants[-1].scores.confusion, columns=[kind.word for kind in Kind]
-    )
+    words = [kind.word for kind in Kind]
+    confusion = pd.DataFrame(100 * result.contestants[-1].scores.confusion, words, words)
     searches = [
         (name, len(search.fitness), search.best_by_generation[0], search.best_by_generation[-1])
         for name, search in (("Genetic", result.genetic), ("Random", result.random))
@@ -34,9 +33,7 @@ def tables(result: AnomalyComparison) -> list[str]:
         f"Networks, on {result.test_vessels:,} unseen vessels with 10% anomalies": pd.DataFrame(
             networks, columns=headers
         ),
-        "Our winner: true class against class given, % of windows": confusion.set_axis(
-            confusion.columns
-        ).reset_index(names="True"),
+        "Our winner: true class against class given, % of windows": confusion.reset_index(names="True"),
         "Searches": pd.DataFrame(searches, columns=["Search", "Candidates", "First fitness", "Best fitness"]),
     }
     if result.families:
@@ -52,7 +49,7 @@ def tables(result: AnomalyComparison) -> list[str]:
 
 def plot(result: AnomalyComparison) -> Figure:
     figure = Figure(figsize=(13, 7), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=[3, 2]).ravel()
+    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=[3, 2])[:, 0]
     curves, fitness = top.subplots(1, 2)
     for c in result.contestants:
         curves.plot(np.linspace(0, 100, len(c.curve) + 1)[1:], c.curve, label=c.name)

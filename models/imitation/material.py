@@ -1,0 +1,74 @@
+"""The windows that the boosters learn from, labelled by the types that their vessels declared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wakewatch.errors import TooLittleDataError
+from wakewatch.models.columns import Flags, Floats, Ints, run_starts
+from wakewatch.models.history import History
+from wakewatch.models.imitation.boosting import Samples
+from wakewatch.models.imitation.presets import Preset
+from wakewatch.models.imitation.vessels import pool
+from wakewatch.models.lanes import Lanes, learn_lanes
+from wakewatch.models.ships import ShipClass
+from wakewatch.models.tracks import Tracks
+from wakewatch.models.windows import Windows
+
+LEAST_VESSELS = 10  # fishing, and of any type that gets a model
+# Windows overlap and one vessel's are alike, so a few of each vessel teach nearly all that there is.
+FISHING_WINDOWS, OTHER_WINDOWS, CLASS_WINDOWS = 30, 14, 6000
+MOST_WINDOWS = 600_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One row a vessel."""
+
+    mmsi: Ints
+    log_odds: Floats
+    minutes: Floats
+
+
+@dataclass(frozen=True)
+class Material:
+    tracks: Tracks
+    windows: Windows
+    lanes: Lanes
+    samples: Samples
+    disguises: list[ShipClass]  # the classes with enough vessels for a model
+
+    def thinned(self, rng: np.random.Generator) -> Flags:
+        """A choice of windows in which no vessel and no class outweighs the others by its numbers."""
+        samples = self.samples
+        _, vessel, count = np.unique(samples.mmsi, return_inverse=True, return_counts=True)
+        chance = np.minimum(np.where(samples.fishing, FISHING_WINDOWS, OTHER_WINDOWS) / count[vessel], 1)
+        expected = np.bincount(samples.ship_class, chance)[samples.ship_class]
+        return rng.random(len(samples)) < chance * np.minimum(CLASS_WINDOWS / expected, 1)
+
+
+def gather(history: History, preset: Preset) -> Material:
+    tracks, windows = preset.windows(history)
+    windows = windows[:: max(1, -(-len(windows) // MOST_WINDOWS))]
+    ship_class = history.declarations.at(windows.mmsi, windows.minute)
+    known = ship_class != ShipClass.UNKNOWN
+    windows, ship_class = windows[known], ship_class[known]
+
+    vessels = {each: len(np.unique(windows.mmsi[ship_class == each])) for each in ShipClass}
+    disguises = [each for each in preset.disguises if vessels[each] >= LEAST_VESSELS]
+    if vessels[ShipClass.FISHING] < LEAST_VESSELS or not disguises:
+        found = ", ".join(f"{vessels[each]} {each.word}" for each in (ShipClass.FISHING, *preset.disguises))
+        raise TooLittleDataError(
+            f"it needs the tracks of {LEAST_VESSELS} declared fishing vessels and of {LEAST_VESSELS} vessels "
+            f"of one other declared type, and the period has {found}"
+        )
+    lanes = learn_lanes(tracks[: 0 if preset.as_published else None], history.declarations)
+    features = preset.describe(tracks, windows, lanes)
+    samples = Samples(features, windows.mmsi, ship_class, preset.evidence_min(tracks, windows))
+    return Material(tracks, windows, lanes, samples, disguises)
+
+
+def evidence_of(samples: Samples, log_odds: Floats) -> Evidence:
+    starts = np.flatnonzero(run_starts(samples.mmsi))
+    pooled = pool(log_odds, samples.mmsi, samples.evidence_min)
+    return Evidence(samples.mmsi[starts], pooled, np.add.reduceat(samples.evidence_min, starts))

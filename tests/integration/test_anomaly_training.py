@@ -1,0 +1,54 @@
+"""Whole trainings and evaluations of the anomaly detector, kept very short."""
+
+from functools import partial
+
+import pytest
+
+from wakewatch.cli.evaluate import evaluate
+from wakewatch.detectors import Detector
+from wakewatch.models.anomaly import comparison, training
+from wakewatch.models.anomaly.effort import Effort
+from wakewatch.settings import AnomalySettings
+from wakewatch.tasks.source import HOUR, Period, pull_history
+from wakewatch.tasks.step import connect
+
+
+@pytest.mark.parametrize("labels", ["planted", "thresholds"])
+def test_the_same_seed_gives_the_same_model(settings, load, port, monkeypatch, labels):
+    monkeypatch.setattr(training, "Effort", partial(Effort, by_the_clock=False))
+    load(port.reports)
+    with connect(settings) as connection:
+        history = pull_history(connection, [Period(port.history_until - 4 * HOUR, port.history_until)])
+    quick = AnomalySettings(training_minutes=0.1, population=3, generations=2, labels=labels)
+
+    (first, first_metrics), (second, second_metrics) = (
+        training.train(history, quick, seed=1) for _ in range(2)
+    )
+
+    assert first_metrics == second_metrics
+    assert all((first.weights[name] == weights).all() for name, weights in second.weights.items())
+
+
+def test_evaluate_writes_the_comparison_as_tables_and_a_plot(load, port, monkeypatch, tmp_path):
+    for name, value in {"TRAINING_MINUTES": "0.1", "POPULATION": "2", "GENERATIONS": "2"}.items():
+        monkeypatch.setenv(f"WAKEWATCH_ANOMALY__{name}", value)
+    monkeypatch.setattr(comparison, "LEFT_OUT_GROUPS", 2)
+    load(port.reports)
+
+    evaluate(Detector.ANOMALY, out=tmp_path)
+
+    rows = {
+        line.split("|")[1].strip()
+        for line in (tmp_path / "anomaly.md").read_text().splitlines()
+        if "|" in line
+    }
+    assert rows >= {
+        "Plain GRU",
+        "With attention",
+        "The paper's winner",
+        "Our winner",
+        "Random",
+        "zigzag",
+        "speed",
+    }
+    assert (tmp_path / "anomaly.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,77 @@
+"""Suspected vessels over time, the paper's preset, and the evaluation."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from wakewatch.cli.evaluate import evaluate
+from wakewatch.detectors import Detector
+from wakewatch.flows.score import score
+from wakewatch.flows.train import train
+from wakewatch.models.imitation import comparison
+
+pytestmark = pytest.mark.usefixtures("prefect")
+
+
+@pytest.fixture(autouse=True)
+def _loaded(monkeypatch, load, port):
+    monkeypatch.setenv("WAKEWATCH_IMITATION__POPULATION", "2")
+    monkeypatch.setenv("WAKEWATCH_IMITATION__GENERATIONS", "1")
+    load(port.reports)
+
+
+def test_an_impostor_keeps_its_one_alert_through_days_in_port_and_a_change_of_type(engine, load, port):
+    mmsi = next(case.mmsi for case in port.cases if case.kind == "imitation")
+    start = port.reports[port.reports.ts < port.reports.ts.min() + timedelta(minutes=25)]
+
+    def state():
+        query = f"""SELECT verdict, alert_id, status FROM reporting.imitation_verdicts
+            JOIN reporting.alerts USING (mmsi) WHERE mmsi = {mmsi}"""
+        return pd.read_sql(query, engine).values.tolist()
+
+    train(only="imitation")
+    score()
+    ((_, alert_id, _),) = state()
+    load(start.assign(ts=start.ts + timedelta(days=5)))
+    score()
+    assert state() == [["suspected", alert_id, "open"]]
+
+    load(
+        start.assign(ts=start.ts + timedelta(days=6), ship_type=start.ship_type.mask(start.mmsi == mmsi, 30))
+    )
+    score()
+    assert state() == [["declared_fishing", alert_id, "open"]]
+    history = pd.read_sql(f"SELECT * FROM reporting.imitation_history WHERE mmsi = {mmsi} ORDER BY 1", engine)
+    assert history.verdict.tolist() == ["suspected", "declared_fishing"]
+
+
+def test_the_papers_preset_judges_only_merchant_types(engine, monkeypatch):
+    monkeypatch.setenv("WAKEWATCH_IMITATION__PRESET", "paper")
+
+    train(only="imitation")
+    score()
+
+    windows = pd.read_sql("SELECT * FROM reporting.imitation_windows", engine)
+    assert set(windows.declared_class) == {"passenger", "cargo", "tanker"}
+    assert set(windows.ended_at - windows.started_at) == {timedelta(minutes=59)}
+    assert windows.fishing_like.mean() < 0.2
+
+
+def test_evaluate_shows_both_splits_and_both_presets(monkeypatch, tmp_path):
+    monkeypatch.setattr(comparison, "TREES", 5)
+    monkeypatch.setattr(comparison, "MOST_WINDOWS", 200)
+
+    evaluate(Detector.IMITATION, out=tmp_path)
+
+    cells = {cell.strip() for cell in (tmp_path / "imitation.md").read_text().split("|")}
+    assert cells >= {
+        "Shuffled",
+        "By vessel",
+        "Random forest",
+        "Gradient boosting",
+        "300 raw values",
+        "paper",
+        "default",
+    }
+    assert (tmp_path / "imitation.png").read_bytes().startswith(b"\x89PNG")
