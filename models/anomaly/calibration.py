@@ -11,10 +11,10 @@ from wakewatch.models.columns import Floats, vessel_time_key
 from wakewatch.models.windows import Windows
 
 LEAST_PEAKS = 30
-FAR_ABOVE = 3.0  # ordinary traffic has a peak this far above the top of its line one time in twenty
-BEYOND_HIGHEST = 1.0  # how far above all real traffic a threshold may lie, in units of rarity
-# Real traffic holds a few true anomalies. They are its highest peaks, and must not stretch the tail.
-TRUE_ANOMALIES_PER_1000_HOURS = 1.0
+BEYOND_HIGHEST = 1.0
+# Real traffic holds true anomalies too. This share of its alerts is taken to be such, on top of the budget.
+# They are its highest peaks, and must not stretch the tail.
+TRUE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,13 @@ class Tail:
         """0 at the threshold. Each 1 more is e times rarer in ordinary traffic."""
         return (signal - self.threshold) / self.scale
 
-    def of_log_odds(self) -> "Tail":
-        """A budget is a ceiling: in a calm sea it is not to be filled with windows that look normal."""
-        return replace(self, threshold=max(self.threshold, 0.0))
+    def of_log_odds(self, highest: float) -> "Tail":
+        """The threshold for the network's log-odds, whose highest value in real traffic is given.
+
+        In a small sea the line runs on from peaks that are not yet a tail, and overshoots. In a calm one, the
+        budget is a ceiling, and is not to be filled with windows that look normal.
+        """
+        return replace(self, threshold=max(min(self.threshold, highest + BEYOND_HIGHEST), 0.0))
 
 
 def peaks(signal: Floats, windows: Windows) -> Floats:
@@ -49,17 +53,8 @@ def fit_tail(signal: Floats, windows: Windows, hours: float, per_1000_hours: flo
     The budget may allow only a handful of alerts in the held-out hours, or less than one. A line through
     several times as many peaks is far steadier than the last of that handful.
     """
-    allowed = per_1000_hours * hours / 1000
-    heights = peaks(signal, windows)[: max(LEAST_PEAKS, round(4 * allowed))]
-    skipped = min(max(2, round(TRUE_ANOMALIES_PER_1000_HOURS * hours / 1000)), len(heights) // 4)
-
-    def line(heights: Floats) -> Floats:
-        return np.polyfit(np.log(np.arange(skipped, len(heights)) + 0.5), heights[skipped:], 1)
-
-    slope, top = line(heights)
-    # Peaks far above the line are true anomalies, and do not count against the budget.
-    heights = heights[(heights[:skipped] > top - slope * FAR_ABOVE).sum() :]
-    slope, top = line(heights)
-    # Where the budget allows less than one alert, the line would run on from peaks that are not yet a tail.
-    threshold = min(top + slope * np.log(allowed), heights[0] - slope * BEYOND_HIGHEST)
-    return Tail(float(threshold), float(max(-slope, 1e-3)))
+    allowed = per_1000_hours * hours / 1000 / (1 - TRUE_SHARE)
+    heights = peaks(signal, windows)[: max(LEAST_PEAKS, round(8 * allowed))]
+    skipped = min(max(2, round(2 * TRUE_SHARE * allowed)), len(heights) // 4)
+    slope, top = np.polyfit(np.log(np.arange(skipped, len(heights)) + 0.5), heights[skipped:], 1)
+    return Tail(float(top + slope * np.log(allowed)), float(max(-slope, 1e-3)))

@@ -67,7 +67,7 @@ class AnomalyComparison:
 def compare(
     history: History, settings: AnomalySettings, seed: int, on_progress: OnProgress
 ) -> AnomalyComparison:
-    """Every network gets the same work, and is tested on the held-out vessels."""
+    """Every network gets the same work, and our winner also all that `train` gives it."""
     rng = np.random.default_rng(seed)
     material = gather(history, settings, rng)
     effort = Effort(settings.training_minutes, by_the_clock=False)
@@ -75,7 +75,12 @@ def compare(
     shared = workshop.share_weights()
     genetic = workshop.search(shared, settings.population, settings.generations, ())
     random = search_at_random(GENOME, partial(workshop.fitness, shared), len(genetic.fitness), rng)
-    ours, lucky = (layers_of(workshop.halve(shared, search)[0]) for search in (genetic, random))
+    genes, heir = workshop.halve(shared, genetic)
+    ours, lucky = layers_of(genes), layers_of(workshop.halve(shared, random)[0])
+    began = time.monotonic()
+    scores = score_classes(workshop.finish(ours, heir), ours, material.held_out)
+    batches, seconds = workshop.count(ours, FINAL_WORK), time.monotonic() - began
+    in_service = Contestant("Ours, trained in full", ours, batches, seconds, scores, [])
 
     entries = {
         "Plain GRU": PLAIN,
@@ -90,7 +95,7 @@ def compare(
         families = _leave_families_out(history, material, workshop, ours, trained[-1][1], settings)
     test_vessels = len(np.unique(material.held_out.windows.mmsi))
     return AnomalyComparison(
-        [contestant for contestant, _ in trained], genetic, random, families, test_vessels
+        [*(contestant for contestant, _ in trained), in_service], genetic, random, families, test_vessels
     )
 
 

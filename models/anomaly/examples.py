@@ -51,7 +51,7 @@ class Examples:
 
     def batch(self, chosen: Ints, mirrored: bool = False) -> Batch:
         rows, present = self.windows[chosen].rows(STEPS)
-        features = self.features[rows]
+        features = self.features[rows].astype(np.float32)
         if mirrored:
             features[:, :, SIDEWAYS] *= -1
         return Batch(features, present, self.kind[chosen], self.odd[rows], self.family[chosen] == REAL)

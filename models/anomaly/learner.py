@@ -1,13 +1,14 @@
-"""Trains and runs networks on one set of weights."""
+"""Trains and runs networks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from wakewatch.models.anomaly.examples import Batch, Examples
-from wakewatch.models.anomaly.features import FEATURES
+from wakewatch.models.anomaly.features import FEATURES, OWN
 from wakewatch.models.anomaly.kinds import STEPS, Kind
 from wakewatch.models.anomaly.network import Layers, Outputs, Tensor, Weights, forward
 from wakewatch.models.anomaly.runtime import tf
@@ -21,14 +22,15 @@ REAL_SHARE, HARMLESS_SHARE, ANOMALY_SHARE = 0.7, 0.05, 0.25  # of each batch
 STEP_LOSS_WEIGHT, SURPRISE_LOSS_WEIGHT = 0.3, 0.02
 WEIGHT_DECAY = 0.05
 CLIP_NORM = 1.0
+LANE_BLUR = 0.12  # noise on the lane features, which would otherwise let the network learn places by heart
 
 _WIDTHS = tf.TensorSpec([None], tf.int32)
-_FEATURES = tf.TensorSpec([None, STEPS, FEATURES], tf.float16)
+_FEATURES = tf.TensorSpec([None, STEPS, FEATURES], tf.float32)
 _STEP_FLAGS = tf.TensorSpec([None, STEPS], tf.bool)
 
 
-class Learner:
-    """Compiles one graph for each depth of network that it meets, whatever the widths."""
+class _Network:
+    """One set of weights. Compiles one graph for each depth of network that it meets, whatever the widths."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights = {name: tf.Variable(values) for name, values in weights.items()}
@@ -49,8 +51,8 @@ class Learner:
             parts.append(graph(batch.features, batch.present))
         return Outputs(*(np.concatenate(column)[: len(examples)] for column in zip(*parts, strict=True)))
 
-    def learn(self, layers: Layers, batch: Batch, rate: float) -> float:
-        """One step of Adam. Returns the batch's cross-entropy."""
+    def learn(self, layers: Layers, batch: Batch, rate: float) -> None:
+        """One step of Adam."""
         if not self._moments:
             self._moments = {
                 name: (tf.Variable(tf.zeros_like(w)), tf.Variable(tf.zeros_like(w)))
@@ -62,7 +64,7 @@ class Learner:
         graph = self._graph(
             self._learn, layers, _FEATURES, _STEP_FLAGS, kinds, _STEP_FLAGS, real, number, number
         )
-        return float(graph(*batch.arrays().values(), np.float32(rate), np.float32(self._updates)))
+        graph(*batch.arrays().values(), np.float32(rate), np.float32(self._updates))
 
     def _graph(self, function: Callable[..., Any], layers: Layers, *specs: Tensor) -> Callable[..., Any]:
         depth, dense = len(layers.gru), len(layers.dense)
@@ -113,6 +115,29 @@ class Learner:
         return tf.reduce_mean(entropy)
 
 
+class Learner:
+    """One or more networks that learn side by side from different batches, and answer with their mean."""
+
+    def __init__(self, *weights: Weights) -> None:
+        self._networks = [_Network(each) for each in weights]
+        self._threads = ThreadPoolExecutor(len(weights))
+
+    @property
+    def weights(self) -> Sequence[Weights]:
+        return [network.weights for network in self._networks]
+
+    def run(self, layers: Layers, examples: Examples) -> Outputs:
+        answers = self._threads.map(lambda network: network.run(layers, examples), self._networks)
+        return Outputs(*(np.mean(column, axis=0) for column in zip(*answers, strict=True)))
+
+    def learn(self, layers: Layers, stream: Iterator[Batch], rate: float) -> None:
+        steps = [
+            self._threads.submit(network.learn, layers, next(stream), rate) for network in self._networks
+        ]
+        for step in steps:
+            step.result()
+
+
 def mixture(examples: Examples) -> Floats:
     """How likely each window is to be drawn, so that the shares above hold."""
     group = np.where(examples.kind != Kind.NORMAL, 2, ~examples.real)
@@ -122,7 +147,10 @@ def mixture(examples: Examples) -> Floats:
 
 
 def batches(examples: Examples, odds: Floats, rng: np.random.Generator) -> Iterator[Batch]:
-    """An endless random stream, half of it mirrored."""
+    """An endless random stream, half of it mirrored, and all of it a little blurred."""
     while True:
         for chosen in rng.choice(len(examples), (200, BATCH_WINDOWS), p=odds):
-            yield examples.batch(chosen, mirrored=bool(rng.integers(2)))
+            batch = examples.batch(chosen, mirrored=bool(rng.integers(2)))
+            blur = LANE_BLUR * rng.standard_normal((BATCH_WINDOWS, 1, FEATURES), np.float32)
+            blur[:, :, :OWN] = 0
+            yield replace(batch, features=batch.features + blur)

@@ -1,6 +1,7 @@
 """A trained anomaly detector: it scores tracks, and is stored as files."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Self
@@ -40,14 +41,14 @@ class Verdicts(Columns):
 @dataclass(frozen=True)
 class AnomalyModel:
     layers: Layers
-    weights: Weights
+    weights: Sequence[Weights]  # of the networks whose outputs are averaged
     lanes: Lanes
     odds_tail: Tail
     surprise_tail: Tail
 
     @cached_property
     def learner(self) -> Learner:
-        return Learner(self.weights)
+        return Learner(*self.weights)
 
     def rarity(self, signals: Signals) -> Floats:
         """Positive where either signal is past its threshold."""
@@ -101,7 +102,7 @@ class AnomalyModel:
         parts = {name: asdict(getattr(self, name)) for name in ("layers", "odds_tail", "surprise_tail")}
         return {
             "model.json": json.dumps(parts).encode(),
-            "weights.npz": pack(self.weights),
+            **{f"weights.{i}.npz": pack(weights) for i, weights in enumerate(self.weights)},
             "lanes.npz": pack(self.lanes.arrays()),
         }
 
@@ -110,7 +111,7 @@ class AnomalyModel:
         parts = json.loads(files["model.json"])
         return cls(
             Layers(tuple(parts["layers"]["gru"]), tuple(parts["layers"]["dense"])),
-            unpack(files["weights.npz"]),
+            [unpack(files[name]) for name in sorted(files) if name.startswith("weights.")],
             Lanes(**unpack(files["lanes.npz"])),
             Tail(**parts["odds_tail"]),
             Tail(**parts["surprise_tail"]),

@@ -108,7 +108,7 @@ def forward(weights: Mapping[str, Tensor], layers: Layers, features: Tensor, pre
         kernel = weights[f"{name}.input"][: tf.shape(inputs)[1], :units]
         return tf.nn.bias_add(inputs @ kernel, weights[f"{name}.bias"][:units])
 
-    features = tf.transpose(tf.cast(features, tf.float32), [1, 0, 2])
+    features = tf.transpose(features, [1, 0, 2])
     present, depth = tf.transpose(present), len(layers.gru)
     states, width = features, FEATURES
     for i, units in enumerate(layers.gru):

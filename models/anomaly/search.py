@@ -28,9 +28,9 @@ COST_CHARGE = 0.01
 FINALISTS = 4
 LEARNING_RATE, WARM_UP = 0.004, 0.01
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
-SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.06, 0.04, 0.30
+SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.05, 0.03, 0.20
 SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
-MOST_EPOCHS = 8  # more only memorises a small sea
+MOST_EPOCHS = 6  # more only memorises a small sea
 
 
 def _blank_unused(genes: Chromosome) -> Chromosome:
@@ -78,7 +78,7 @@ class Workshop:
     def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> None:
         for done in self.effort.pace(count, by):
             rate = LEARNING_RATE * min((done + 1 / count) / WARM_UP, 1 - done)
-            learner.learn(pick(), next(self._batches), rate)
+            learner.learn(pick(), self._batches, rate)
             self.on_progress(stage, done)
         self.on_progress(stage, 1)
 
@@ -107,7 +107,7 @@ class Workshop:
 
     def halve(self, shared: Learner, search: Search) -> tuple[Chromosome, Learner]:
         """Successive halving, in which each finalist gets the same share of the budget."""
-        weights = shared.weights
+        (weights,) = shared.weights
         # A population ends as near copies of its best, so the finalists are the best of each depth.
         by_depth: dict[Chromosome, Chromosome] = {}
         for genes in search.fittest(len(search.fitness)):
@@ -124,5 +124,8 @@ class Workshop:
             field = {genes: field[genes] for genes in ranked[: len(field) // 2]}
         return field.popitem()
 
-    def finish(self, layers: Layers, learner: Learner, stage: str) -> None:
-        self.teach(learner, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, stage)
+    def finish(self, layers: Layers, learner: Learner) -> Learner:
+        """Trains the winner twice over. Each copy memorises other real oddities, so their mean errs less."""
+        twins = Learner(*learner.weights, *learner.weights)
+        self.teach(twins, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, f"Winner {layers}")
+        return twins

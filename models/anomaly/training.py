@@ -58,7 +58,9 @@ def calibrated(
         layers,
         learner.weights,
         material.lanes,
-        fit_tail(signals.odds, ordinary.windows, hours, per_1000_hours * (1 - SURPRISE_SHARE)).of_log_odds(),
+        fit_tail(signals.odds, ordinary.windows, hours, per_1000_hours * (1 - SURPRISE_SHARE)).of_log_odds(
+            float(signals.odds.max())
+        ),
         fit_tail(signals.surprise, ordinary.windows, hours, per_1000_hours * SURPRISE_SHARE),
     )
     return model, float(1000 * (peaks(model.rarity(signals), ordinary.windows) > 0).sum() / hours)
@@ -81,7 +83,7 @@ def train(
     search = workshop.search(shared, settings.population, settings.generations, earlier_winners)
     genes, learner = workshop.halve(shared, search)
     layers = layers_of(genes)
-    workshop.finish(layers, learner, f"Winner {layers}")
+    learner = workshop.finish(layers, learner)
 
     model, alert_rate = calibrated(layers, learner, material, settings.alerts_per_1000_hours)
     classes = score_classes(learner, layers, material.held_out)

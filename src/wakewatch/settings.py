@@ -20,7 +20,7 @@ from wakewatch.console import LAUNCHER_VARIABLE
 from wakewatch.errors import WakewatchError
 
 PREFIX, CONFIG_VARIABLE = "WAKEWATCH_", "WAKEWATCH_CONFIG"
-DEMO_TRAINING = {"training_minutes": 3.0, "population": 8, "generations": 5}
+DEMO_TRAINING = {"training_minutes": 3.5, "population": 8, "generations": 5}
 
 
 class Section(BaseModel):

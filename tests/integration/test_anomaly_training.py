@@ -26,7 +26,7 @@ def test_the_same_seed_gives_the_same_model(settings, load, port, monkeypatch, l
     )
 
     assert first_metrics == second_metrics
-    assert all((first.weights[name] == weights).all() for name, weights in second.weights.items())
+    assert all((first.weights[1][name] == weights).all() for name, weights in second.weights[1].items())
 
 
 def test_evaluate_writes_the_comparison_as_tables_and_a_plot(load, port, monkeypatch, tmp_path):

@@ -33,7 +33,9 @@ def tables(result: AnomalyComparison) -> list[str]:
         f"Networks, on {result.test_vessels:,} unseen vessels with 10% anomalies": pd.DataFrame(
             networks, columns=headers
         ),
-        "Our winner: true class against class given, % of windows": confusion.reset_index(names="True"),
+        "Ours, trained in full: true class against class given, % of windows": confusion.reset_index(
+            names="True"
+        ),
         "Searches": pd.DataFrame(searches, columns=["Search", "Candidates", "First fitness", "Best fitness"]),
     }
     if result.families:
@@ -51,7 +53,7 @@ def plot(result: AnomalyComparison) -> Figure:
     figure = Figure(figsize=(13, 7), layout="constrained")
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=[3, 2])[:, 0]
     curves, fitness = top.subplots(1, 2)
-    for c in result.contestants:
+    for c in result.contestants[:-1]:
         curves.plot(np.linspace(0, 100, len(c.curve) + 1)[1:], c.curve, label=c.name)
     curves.set(title="Training", xlabel="% of the same work", ylabel="validation cross-entropy", yscale="log")
     curves.legend()
