@@ -10,7 +10,7 @@ import numpy as np
 
 from wakewatch.console import stage_progress
 from wakewatch.detectors import Detector
-from wakewatch.errors import TooLittleDataError, WakewatchError
+from wakewatch.errors import TooLittleDataError, TooLittleTimeError, WakewatchError
 from wakewatch.settings import current_settings
 from wakewatch.sql import query
 from wakewatch.tasks.frontier import find_frontier
@@ -71,7 +71,7 @@ def train_model(detector: Detector, periods: list[Period]) -> Trained:
             model, metrics = _trainer(detector)(
                 history, getattr(settings, detector), settings.seed, winners, on_progress
             )
-    except TooLittleDataError as error:
+    except (TooLittleDataError, TooLittleTimeError) as error:
         return Trained(detector, None, f"not trained: {error}")
     with connect(settings) as connection:
         whole = Period(periods[0].since, periods[-1].until)

@@ -18,6 +18,12 @@ class Effort:
         self._clock = time.monotonic if by_the_clock else lambda: 0.0
         self.seconds, self._began = minutes * 60, self._clock()
         self.cut_short = False
+        self._spare_s = self.seconds
+
+    def begin_training(self) -> None:
+        """The clock's shares are from now on shares of the time that is left."""
+        now = self._clock()
+        self._spare_s, self._began = self.seconds - (now - self._began), now
 
     def batches(self, layers: Layers, share: float) -> int:
         """How many batches this share of the budget buys."""
@@ -25,13 +31,13 @@ class Effort:
 
     def has_time(self, by: float) -> bool:
         """Whether less than this share of the budget has passed on the clock."""
-        late = self._clock() - self._began >= by * self.seconds
+        late = self._clock() - self._began >= by * self._spare_s
         self.cut_short |= late
         return not late
 
     def pace(self, batches: int, by: float) -> Iterator[float]:
         """The share done before each batch. It runs ahead of the count only where the clock demands."""
-        began, deadline = self._clock(), self._began + by * self.seconds
+        began, deadline = self._clock(), self._began + by * self._spare_s
         for batch in range(batches):
             # The first quarter of the time is grace, for compiling and for a passing load.
             clock = ((self._clock() - began) / max(deadline - began, 1e-3) - 0.25) / 0.75

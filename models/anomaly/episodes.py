@@ -9,6 +9,7 @@ from wakewatch.models.anomaly.kinds import Kind
 
 # A vessel that stops and goes on, or leaves its lane and comes back, has done one thing.
 JOIN_GAP_MIN = 30
+ONSET_WINDOWS = 2
 DURATION = "{duration}"
 
 
@@ -44,16 +45,20 @@ def join_episodes(findings: Iterable[Finding]) -> Iterator[Alert]:
 def _alert(episode: list[Finding]) -> Alert:
     kind = max(Kind, key=lambda kind: sum(f.score for f in episode if f.label == kind))
     of_kind = [f for f in episode if f.label == kind]
-    strongest = max(of_kind, key=lambda f: f.score)
-    minutes = (max(f.ended_at for f in of_kind) - of_kind[0].started_at) // timedelta(minutes=1)
+    # The windows at the onset are the ones that saw what the vessel did before.
+    telling = max(of_kind[:ONSET_WINDOWS], key=lambda f: f.score)
+    lasted, reached = timedelta(), of_kind[0].started_at
+    for f in of_kind:
+        lasted += max(f.ended_at - max(f.started_at, reached), timedelta())
+        reached = max(reached, f.ended_at)
     return Alert(
-        mmsi=strongest.mmsi,
+        mmsi=telling.mmsi,
         kind=kind.word,
         started_at=episode[0].started_at,
         ended_at=max(f.ended_at for f in episode),
-        key_at=strongest.key_at,
+        key_at=telling.key_at,
         score=max(f.score for f in episode),
-        longitude=strongest.longitude,
-        latitude=strongest.latitude,
-        reason=strongest.reason.replace(DURATION, f"{max(minutes, 1)} min"),
+        longitude=telling.longitude,
+        latitude=telling.latitude,
+        reason=telling.reason.replace(DURATION, f"{lasted // timedelta(minutes=1)} min"),
     )

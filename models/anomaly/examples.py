@@ -1,11 +1,12 @@
 """Windows as the network takes them, with their labels."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from wakewatch.models.anomaly.features import CLASSES, SIDEWAYS, describe_steps
+from wakewatch.models.anomaly.features import CLASSES, FEATURES, SIDEWAYS, describe_steps
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, ranges
 from wakewatch.models.lanes import Lanes
@@ -57,13 +58,16 @@ class Examples:
         return Batch(features, present, self.kind[chosen], self.odd[rows], self.family[chosen] == REAL)
 
     @classmethod
-    def join(cls, parts: list[Self]) -> Self:
+    def absorb(cls, parts: list[Self]) -> Self:
+        """Joins the parts and empties the list, so that no step is held twice."""
         bases = np.cumsum([0, *(len(part.features) for part in parts)])
         windows = [replace(p.windows, row=p.windows.row + b) for p, b in zip(parts, bases, strict=False)]
-        features, odd, kind, family = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("features", "odd", "kind", "family")
+        odd, kind, family = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("odd", "kind", "family")
         )
+        features = np.empty((bases[-1], FEATURES), np.float16)
+        for start, end in pairwise(bases):
+            features[start:end] = parts.pop(0).features
         return cls(features, odd, Windows.join(windows), kind, family)
 
 

@@ -26,6 +26,7 @@ VALIDATION_SHARE, HELD_OUT_SHARE = 0.06, 0.2
 VALIDATION, HELD_OUT, TRAINING = range(3)
 VALIDATION_WINDOWS = 4096
 CASES_PER_MINUTE, MOST_CASES, CHUNK_CASES = 8000, 120_000, 4000
+MOST_UNDER_WAY_STEPS = 2_500_000
 # Learning takes windows at every other minute, so that an event is seen at all places in them.
 DENSE = replace(WINDOWING, stride_min=2)
 # Real manoeuvres are few and get memorised, so voyages are also replayed faster or slower, by up to this
@@ -66,12 +67,17 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
     def part(mmsi: Ints) -> Ints:
         return np.searchsorted(cuts, scramble(mmsi, seed))
 
-    windows = _ordinary_windows(tracks)
+    # All vessels make the lanes, but in a large sea only some become examples.
+    used = min(1, MOST_UNDER_WAY_STEPS / tracks.under_way.sum())
+    active = tracks.under_way & (scramble(tracks.mmsi, seed + 1) < used) if used < 1 else tracks.under_way
+    windows = _ordinary_windows(tracks, active)
     parts = [real_examples(tracks, windows, declarations, lanes)]
     if settings.labels == "thresholds":
         parts = [label_by_thresholds(parts[0], tracks, windows, lanes)]
     else:
-        teaching = part(history.reports.mmsi) == TRAINING
+        teaching = (part(history.reports.mmsi) == TRAINING) & (
+            scramble(history.reports.mmsi, seed + 1) < used
+        )
         while len(parts) <= REPLAYS and sum(len(each.features) for each in parts) < ENOUGH_STEPS:
             parts.append(_replayed(history, teaching, lanes, rng))
         cases = min(CASES_PER_MINUTE * settings.training_minutes, MOST_CASES, 2 * len(sites))
@@ -81,7 +87,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
             for start in range(0, len(rows), CHUNK_CASES):
                 planted = plant(history.reports, tracks, rows[start : start + CHUNK_CASES], family, rng)
                 parts.append(_labelled(planted, family, declarations, lanes))
-    examples = Examples.join(parts)
+    examples = Examples.absorb(parts)
 
     validation, held_out, training = (examples[part(examples.windows.mmsi) == each] for each in range(3))
     return Material(
@@ -89,14 +95,14 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
         training,
         validation[rng.choice(len(validation), VALIDATION_WINDOWS, p=mixture(validation))],
         held_out[held_out.windows.minute % WINDOWING.stride_min == 0],
-        float((part(tracks.mmsi[tracks.under_way]) == HELD_OUT).sum() / 60),
+        float((part(tracks.mmsi[active]) == HELD_OUT).sum() / 60),
         sites[part(tracks.mmsi[sites.row]) == HELD_OUT],
     )
 
 
-def _ordinary_windows(tracks: Tracks) -> Windows:
+def _ordinary_windows(tracks: Tracks, active: Flags) -> Windows:
     """All real windows but those with an impossible hop in or shortly before them."""
-    windows = cut_windows(tracks, DENSE, tracks.under_way)
+    windows = cut_windows(tracks, DENSE, active)
     widened = replace(windows, row=windows.row - STEPS, steps=windows.steps + STEPS)
     return windows[widened.count(tracks.jump_m > 0) == 0]
 
@@ -108,7 +114,7 @@ def _replayed(history: History, chosen: Flags, lanes: Lanes, rng: np.random.Gene
     reports.time_s[:] = middle_s + (reports.time_s - middle_s) / pace
     reports.sog[:] *= pace
     tracks = build_tracks(reports)
-    windows = _ordinary_windows(tracks)
+    windows = _ordinary_windows(tracks, tracks.under_way)
     return real_examples(tracks, windows[windows.minute % 4 == 0], history.declarations, lanes)
 
 

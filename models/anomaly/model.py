@@ -65,29 +65,33 @@ class AnomalyModel:
         abnormal = expit(rarity / RARITY_PER_LOGIT)
         kinds = softmax(outputs.logits[signals.telling, 1:], axis=1)
         label = np.where(rarity > 0, kinds.argmax(axis=1) + 1, Kind.NORMAL).astype(np.int16)
-        findings = [
-            self._finding(
-                history.tracks, windows, outputs, signals.telling[i], Kind(label[i]), float(abnormal[i])
-            )
-            for i in np.flatnonzero(label * wanted)
-        ]
+        findings = []
+        for i in np.flatnonzero(label * wanted):
+            recognised = self.odds_tail.rarity(signals.odds[i]) > 0
+            window = signals.telling[i] if recognised else i
+            seen = Outputs(*(output[window, : windows.steps[window]] for output in outputs))
+            verdict = Kind(label[i]), float(abnormal[i]), bool(recognised)
+            findings.append(self._finding(history.tracks, windows.row[window], seen, *verdict))
         probabilities = np.column_stack([1 - abnormal, abnormal[:, None] * kinds]).astype(np.float32)
         return Verdicts(label, probabilities)[wanted], findings
 
     def _finding(
-        self, tracks: Tracks, windows: Windows, outputs: Outputs, i: int, kind: Kind, score: float
+        self, tracks: Tracks, row: int, seen: Outputs, kind: Kind, score: float, recognised: bool
     ) -> Finding:
-        row, steps = windows.row[i], windows.steps[i]
-        oddness = outputs.odd_logits[i, :steps]
-        flagged = np.flatnonzero(oddness >= min(0, oddness.max() - 1))
+        """`seen` are one window's outputs. An anomaly that is not `recognised` was only a surprise."""
+        steps = len(seen.attention)
+        if recognised:
+            flagged = np.flatnonzero(seen.odd_logits >= min(0, seen.odd_logits.max() - 1))
+        else:
+            flagged = np.flatnonzero(seen.surprise >= seen.surprise.max() / 2)
         jumps = np.flatnonzero(tracks.jump_m[row : row + steps])
         first, last = min([flagged[0], *jumps]), max([flagged[-1], *jumps])
         odd = tracks[row + first : row + last + 1]
         earliest = np.searchsorted(tracks.key, tracks.key[row + first] - BEFORE_STEPS)
         usual = self.lanes.near(odd, odd.mmsi, np.zeros(len(odd), np.int8)).usual
-        key = outputs.attention[i, first : last + 1].argmax()
+        key = seen.attention[first : last + 1].argmax()
         return Finding(
-            mmsi=int(windows.mmsi[i]),
+            mmsi=int(tracks.mmsi[row]),
             label=kind.value,
             score=score,
             started_at=time_of(odd.minute[0] - 1),  # a step tells of the minute that led to it
@@ -95,7 +99,7 @@ class AnomalyModel:
             key_at=time_of(odd.minute[key]),
             longitude=float(odd.lon[key]),
             latitude=float(odd.lat[key]),
-            reason=explain(kind, odd, tracks[earliest : row + first + 1], usual),
+            reason=explain(kind if recognised else None, odd, tracks[earliest : row + first + 1], usual),
         )
 
     def files(self) -> Files:

@@ -14,10 +14,19 @@ ENOUGH_PASSAGES = 1.5
 MISMATCH_M = 150.0
 
 
-def explain(kind: Kind, odd: Tracks, before: Tracks, usual: Floats) -> str:
-    """`before` are the steps up to and with the first odd one; `usual` is the traffic at the odd steps."""
+def explain(kind: Kind | None, odd: Tracks, before: Tracks, usual: Floats) -> str:
+    """`before` are the steps up to and with the first odd one; `usual` is the traffic at the odd steps.
+
+    The kind is None for a surprise that the network could not place.
+    """
+    if kind in (Kind.POSITION, None) and (false := _false_position(odd, before)):
+        return false
+    if kind is None:
+        turn_deg = np.abs(wrap(np.diff(odd.course_deg, prepend=before.course_deg[-2:][0]))).max()
+        speeds = _span(odd.speed_kn.min(), odd.speed_kn.max())
+        return f"moved far from its forecast for {DURATION}: {speeds}, turning up to {turn_deg:.0f}° a minute"
     if kind == Kind.POSITION:
-        return _position(odd, before, usual)
+        return _off_lane(odd, before, usual)
     # The closest view that has enough vessels in it.
     enough = np.median(usual[:, :, Usual.MOVING], axis=0) >= ENOUGH_PASSAGES
     traffic = usual[:, enough.argmax()] if enough.any() else None
@@ -41,12 +50,15 @@ def _length(metres: float) -> str:
 def _speed(odd: Tracks, before: Tracks, traffic: Floats | None) -> str:
     low, middle, high = np.quantile(odd.speed_kn, [0.2, 0.5, 0.8])
     observed = _span(low, high) if high - low > 2 else _span(middle, middle)
-    earlier = f"{_knots(float(np.median(before.speed_kn)))} kn before"
+    # A vessel that stays stopped is watched for half an hour only.
+    observed += f" for {'at least ' * bool(not odd.under_way[-1])}{DURATION}"
+    earlier_kn = float(np.median(before.speed_kn[:5]))
+    earlier = f" ({_knots(earlier_kn)} kn before)" * bool(abs(np.log1p(earlier_kn) - np.log1p(middle)) > 0.2)
     if traffic is None:
-        return f"{observed} for {DURATION} after {earlier}, in water with little traffic"
+        return f"{observed} in water with little traffic{earlier}"
     mean, spread = np.median(traffic[:, [Usual.LOG_SPEED, Usual.LOG_SPEED_SPREAD]], axis=0)
     usual = _span(np.expm1(mean - spread), np.expm1(mean + spread))
-    return f"{observed} for {DURATION} where traffic makes {usual} ({earlier})"
+    return f"{observed} where traffic makes {usual}{earlier}"
 
 
 def _course(odd: Tracks, before: Tracks, traffic: Floats | None) -> str:
@@ -69,7 +81,7 @@ def _course(odd: Tracks, before: Tracks, traffic: Floats | None) -> str:
     return f"{observed}, where traffic runs {axis:03}°/{axis + 180:03}° and turns {turning:.0f}° a minute"
 
 
-def _position(odd: Tracks, before: Tracks, usual: Floats) -> str:
+def _false_position(odd: Tracks, before: Tracks) -> str | None:
     steps = Tracks.join([before[-5:-1], odd])
     speed_kn = float(np.median(steps.speed_kn))
     if steps.jump_m.any():
@@ -83,14 +95,17 @@ def _position(odd: Tracks, before: Tracks, usual: Floats) -> str:
             f"positions up to {_length(mismatch_m.max())} a minute from where the reported course and "
             f"{_knots(speed_kn)} kn lead, for {DURATION}"
         )
+    return None
+
+
+def _off_lane(odd: Tracks, before: Tracks, usual: Floats) -> str:
     # The closest view with any passage in it gives the distance to the nearest.
     seen = usual[:, :, Usual.MOVING] > 0
     aside_m = usual[np.arange(len(usual)), seen.argmax(axis=1), Usual.ASIDE_M]
-    aside_m = np.where(seen.any(axis=1), aside_m, CELL_M[-1])
+    others = f"{_length(aside_m.max())} from the nearest track of other vessels"
+    if not seen.any(axis=1).all():
+        others = f"with no other tracks within {CELL_M[-1] / 1000:.0f} km"
     course = np.radians(before.course_deg[-5:][0])
     east, north = offset_m(before.lon[-1], before.lat[-1], odd.lon, odd.lat)
     off_line_m = np.abs(east * np.cos(course) - north * np.sin(course)).max()
-    return (
-        f"up to {_length(off_line_m)} off its earlier line and {_length(aside_m.max())} from the nearest "
-        f"track of other vessels, for {DURATION}"
-    )
+    return f"up to {_length(off_line_m)} off its earlier line for {DURATION}, {others}"

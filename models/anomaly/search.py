@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 from scipy.special import log_softmax
 
+from wakewatch.errors import TooLittleTimeError
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.learner import BATCH_WINDOWS, Learner, batches, mixture
@@ -30,6 +31,7 @@ LEARNING_RATE, WARM_UP = 0.004, 0.01
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
 SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.05, 0.03, 0.20
 SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
+LEAST_DONE = 0.2  # a network with less of its training is not worth storing
 MOST_EPOCHS = 6  # more only memorises a small sea
 
 
@@ -75,12 +77,16 @@ class Workshop:
         charge = COST_CHARGE * layers.products / 1e6
         return float(np.exp(-cross_entropy(learner, layers, self.validation) - charge))
 
-    def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> None:
+    def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> float:
+        """Returns the share of the batches that there was time for."""
+        taught = 0
         for done in self.effort.pace(count, by):
             rate = LEARNING_RATE * min((done + 1 / count) / WARM_UP, 1 - done)
             learner.learn(pick(), self._batches, rate)
+            taught += 1
             self.on_progress(stage, done)
         self.on_progress(stage, 1)
+        return taught / count
 
     def count(self, layers: Layers, share: float) -> int:
         enough = MOST_EPOCHS * len(self.training) / BATCH_WINDOWS * share / FINAL_WORK
@@ -127,5 +133,9 @@ class Workshop:
     def finish(self, layers: Layers, learner: Learner) -> Learner:
         """Trains the winner twice over. Each copy memorises other real oddities, so their mean errs less."""
         twins = Learner(*learner.weights, *learner.weights)
-        self.teach(twins, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, f"Winner {layers}")
+        done = self.teach(twins, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, f"Winner {layers}")
+        if done < LEAST_DONE:
+            raise TooLittleTimeError(
+                f"there was time for only {done:.0%} of the training. Raise `anomaly.training_minutes`"
+            )
         return twins

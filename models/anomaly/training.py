@@ -77,6 +77,7 @@ def train(
     on_progress("Lanes and examples", 0)
     material = gather(history, settings, rng)
     on_progress("Lanes and examples", 1)
+    effort.begin_training()
 
     workshop = Workshop(material.training, material.validation, effort, rng, on_progress)
     shared = workshop.share_weights()

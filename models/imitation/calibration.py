@@ -29,11 +29,14 @@ class Calibration:
         return self.slope * evidence + self.intercept
 
 
-def calibrate(declared: Floats, fishing: Floats, false_suspicion: float) -> Calibration:
+def calibrate(
+    declared: Floats, fishing: Floats, false_suspicion: float, most_mix: float = 0.9
+) -> Calibration:
     """Takes the evidence on vessels of a declared class, and on known fishing vessels judged as that class.
 
     The most fishing-like of the class are taken as a mixture: honest vessels, who thin out steadily,
     and impostors, who look like the known fishing vessels. The threshold comes from the honest part alone.
+    Impostors make up at most `most_mix` of them.
     """
     share = min(max(TAIL_SHARE, LEAST_TAIL_VESSELS / len(declared), 2 * false_suspicion), 0.5)
     foot = np.quantile(declared, 1 - share)
@@ -42,7 +45,7 @@ def calibrate(declared: Floats, fishing: Floats, false_suspicion: float) -> Cali
     as_fishing = norm.pdf(tail[:, None], fishing, bandwidth).mean(axis=1) / reach
 
     # The likelihood on a grid of the honest scale and the impostors' share of the tail.
-    scales, mixes = np.geomspace(0.1, 8, 80)[:, None, None], np.linspace(0, 0.9, 46)[None, :, None]
+    scales, mixes = np.geomspace(0.1, 8, 80)[:, None, None], np.linspace(0, most_mix, 46)[None, :, None]
     x = (tail - foot) / scales
     as_honest = np.exp(-x - TAIL_BEND * x * x) * (1 + 2 * TAIL_BEND * x) / scales
     likelihood = np.log((1 - mixes) * as_honest + mixes * as_fishing + 1e-300).sum(axis=2)

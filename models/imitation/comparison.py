@@ -3,6 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from wakewatch.errors import TooLittleDataError
 from wakewatch.models.columns import Flags, Floats, Ints, scramble
 from wakewatch.models.history import History
 from wakewatch.models.imitation.boosting import USUAL_GENES, Samples, boost
@@ -61,7 +63,7 @@ class Monitoring:
 @dataclass(frozen=True)
 class ImitationComparison:
     trials: list[Trial]
-    monitoring: list[Monitoring]
+    monitoring: list[Monitoring]  # of the presets that the data supports
 
 
 def compare(
@@ -78,9 +80,12 @@ def compare(
                 Trial(algorithm, features, disguise.word, split, *_cross_validate(fit, pair, parts))
             )
     on_progress("Ten-fold trials", 1)
-    monitoring = [
-        _monitor(history, settings.model_copy(update={"preset": name}), seed, on_progress) for name in PRESETS
-    ]
+    monitoring = []
+    for name in PRESETS:
+        with suppress(TooLittleDataError):
+            monitoring.append(
+                _monitor(history, settings.model_copy(update={"preset": name}), seed, on_progress)
+            )
     return ImitationComparison(trials, monitoring)
 
 
@@ -98,18 +103,20 @@ def _plans(history: History, seed: int) -> Iterator[tuple[str, Fit, str, ShipCla
 
     boosting = GradientBoostingClassifier(n_estimators=TREES, max_depth=USUAL_GENES[0], random_state=seed)
     forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=seed)
-    rng, published, default = np.random.default_rng(seed), gather(history, PAPER), gather(history, DEFAULT)
-    for disguise in published.disguises:
-        rows = balanced_pair(published.samples, disguise, rng, MOST_WINDOWS)
-        pair = published.samples[rows]
-        yield "XGBoost", xgboost, "the paper's 24", disguise, pair
-        yield "Gradient boosting", scikit(boosting), "the paper's 24", disguise, pair
-        yield "Random forest", scikit(forest), "the paper's 24", disguise, pair
-        raw = raw_values(published.tracks, published.windows[rows])
-        yield "XGBoost", xgboost, "300 raw values", disguise, replace(pair, features=raw)
-        if disguise in default.disguises:
-            pair = default.samples[balanced_pair(default.samples, disguise, rng, MOST_WINDOWS)]
-            yield "XGBoost", xgboost, f"the default's {len(DEFAULT.topics)}", disguise, pair
+    rng, default = np.random.default_rng(seed), gather(history, DEFAULT)
+    with suppress(TooLittleDataError):  # the paper's cut may leave too few vessels
+        published = gather(history, PAPER)
+        for disguise in published.disguises:
+            rows = balanced_pair(published.samples, disguise, rng, MOST_WINDOWS)
+            pair = published.samples[rows]
+            yield "XGBoost", xgboost, "the paper's 24", disguise, pair
+            yield "Gradient boosting", scikit(boosting), "the paper's 24", disguise, pair
+            yield "Random forest", scikit(forest), "the paper's 24", disguise, pair
+            raw = raw_values(published.tracks, published.windows[rows])
+            yield "XGBoost", xgboost, "300 raw values", disguise, replace(pair, features=raw)
+    for disguise in [each for each in default.disguises if each in MERCHANT] or default.disguises:
+        pair = default.samples[balanced_pair(default.samples, disguise, rng, MOST_WINDOWS)]
+        yield "XGBoost", xgboost, f"the default's {len(DEFAULT.topics)}", disguise, pair
 
 
 def _cross_validate(

@@ -1,7 +1,7 @@
 """How a vessel moves over an hour and the hours before, and who else uses that water.
 
-Nothing that a crew can type in is a feature, and neither is the rate of reports, which only tells the
-transponder. Each feature belongs to a topic, by which an alert's reason names its grounds.
+Nothing that a crew can type in is a feature, and neither is the rate of reports, though sparse ones
+smooth the jitter. Each feature belongs to a topic, by which an alert's reason names its grounds.
 """
 
 import math

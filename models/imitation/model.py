@@ -42,7 +42,7 @@ class ImitationModel:
         log_odds = slope * self.forest.log_odds(samples) + intercept
         over = (log_odds > threshold) & (ship_class > ShipClass.FISHING)
         grounds = np.zeros((len(windows), len(Topic)), np.float32)
-        contributions = self.forest.contributions(samples[over])
+        contributions = self.forest.contributions(samples[over]) * np.isfinite(features[over])
         grounds[over] = np.transpose([contributions[:, self.preset.topics == t].sum(axis=1) for t in Topic])
 
         last = tracks[windows.last_row]

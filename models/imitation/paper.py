@@ -13,7 +13,7 @@ CUT = Cut(gap_s=300, distance_m=500)
 POINTS = 60
 WINDOWING = Windowing(length_min=POINTS, stride_min=5, least_steps=POINTS, context_min=0)
 TOPICS = np.array(
-    [Topic.ROUTE, Topic.WATERS, Topic.WATERS, Topic.RHYTHM]
+    [Topic.ROUTE, Topic.WATERS, Topic.WATERS, Topic.ROUTE]
     + [topic for topic in (Topic.SPEED, Topic.ROUTE, Topic.JITTER, Topic.TURNING) for _ in range(5)]
 )
 CHUNK_WINDOWS = 20_000

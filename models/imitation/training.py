@@ -33,6 +33,7 @@ ROUNDS, QUICK_ROUNDS, PAPER_ROUNDS = 150, 75, 300
 PAPER_STOPPING_SHARE = 0.1
 # A vessel that looks more like fishing than this share of the fishing vessels do teaches nothing.
 IMPOSTOR_QUANTILE = 0.2
+LOOK_ALIKE_QUANTILE = 0.5  # the same, for the types whose honest look-alikes are worth learning from
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,9 @@ def train(
         # Impostors gather among the merchant types, and only together do those show the honest tail steadily.
         group = [each for each in disguises if each in MERCHANT] if disguise in MERCHANT else [disguise]
         sides = (np.concatenate([side[each] for each in group]) for side in (declared, fishing))
-        calibrations[int(disguise)] = calibrate(next(sides), next(sides), settings.false_suspicion)
+        calibrations[int(disguise)] = calibrate(
+            next(sides), next(sides), settings.false_suspicion, _most_mix(disguise)
+        )
         if preset.as_published:  # a vessel is what its model says it is
             calibrations[disguise] = replace(calibrations[disguise], slope=1.0, intercept=0.0, threshold=0.0)
     classes = {each.word: _measure(calibrations[each], declared[each], fishing[each]) for each in disguises}
@@ -101,12 +104,18 @@ def train(
         # Types too rare for a model of their own are held to the threshold of the most fishing-like type.
         known = _judged(forest, samples, ShipClass.FISHING, ANY)
         pooled = (
-            calibrate(_judged(forest, samples, c, ANY), known, settings.false_suspicion) for c in disguises
+            calibrate(_judged(forest, samples, c, ANY), known, settings.false_suspicion, _most_mix(c))
+            for c in disguises
         )
         calibrations[ANY] = max(pooled, key=lambda c: (c.threshold - c.intercept) / c.slope)
     fishing_vessels = len(np.unique(samples.mmsi[samples.fishing]))
     metrics = ImitationMetrics(preset.name, genes, fishing_vessels, len(impostors), classes)
     return ImitationModel(preset, material.lanes, scaling, forest, calibrations), metrics
+
+
+def _most_mix(disguise: ShipClass) -> float:
+    """Among tugs, yachts and the rest, look-alikes are mostly honest, such as dredgers and pilots."""
+    return 0.9 if disguise in MERCHANT else 0.1
 
 
 def _evidence(forest: Forest, samples: Samples, of: ShipClass, declaring: int) -> Evidence:
@@ -126,7 +135,8 @@ def _likely_impostors(samples: Samples, teachers: Samples, disguises: list[ShipC
     found = []
     for disguise in disguises:
         declared = _evidence(forest, samples, disguise, disguise)
-        limit = np.quantile(_judged(forest, samples, ShipClass.FISHING, disguise), IMPOSTOR_QUANTILE)
+        share = IMPOSTOR_QUANTILE if disguise in MERCHANT else LOOK_ALIKE_QUANTILE
+        limit = np.quantile(_judged(forest, samples, ShipClass.FISHING, disguise), share)
         found.append(declared.mmsi[declared.log_odds > max(float(limit), 0)])
     return np.unique(np.concatenate(found))
 

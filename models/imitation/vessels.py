@@ -14,6 +14,7 @@ from wakewatch.models.ships import ShipClass
 
 LEAST_EVIDENCE_MIN = 30
 DRIFTING_KN = 4.0  # no current carries a buoy faster for long, so a ship cannot hide behind a buoy's name
+MOTORING_SHARE = 0.25  # a buoy may ride on deck for a while
 GROUNDS = 3
 
 
@@ -68,7 +69,8 @@ def judge_vessels(mmsi: Ints, ship_class: Ints, gear_name: Flags, scores: Window
     log_odds, threshold = np.full((2, len(mmsi)), np.nan)
     log_odds[evidence_min > 0] = pool(scores.log_odds, scores.mmsi, scores.evidence_min)
     threshold[evidence_min > 0] = pool(scores.threshold, scores.mmsi, scores.evidence_min)
-    motors = np.bincount(vessel, scores.speed_kn > DRIFTING_KN, len(mmsi)) > 0
+    motoring_min = np.bincount(vessel, scores.evidence_min * (scores.speed_kn > DRIFTING_KN), len(mmsi))
+    motors = motoring_min > MOTORING_SHARE * evidence_min
     rules = {
         Verdict.LIKELY_GEAR: gear_name & ~motors,
         Verdict.DECLARED_FISHING: ship_class == ShipClass.FISHING,
@@ -89,8 +91,8 @@ def raise_alert(scores: WindowScores) -> Alert:
         Topic.SPEED: f"its speeds (about {speed_kn:.1f} kn)",
         Topic.TURNING: f"its turning (about {turn_deg:.0f}° a minute)",
         Topic.JITTER: "a small boat's unsteady course and speed",
-        Topic.RHYTHM: "its rhythm of towing, hauling and steaming",
-        Topic.ROUTE: "the shape and reach of its track",
+        Topic.RHYTHM: "its rhythm of slow and fast spells",
+        Topic.ROUTE: "the shape and timing of its track",
         Topic.WATERS: "the waters it keeps to",
         Topic.BERTH: "where it lies up, and among whom",
     }

@@ -7,3 +7,7 @@ class WakewatchError(Exception):
 
 class TooLittleDataError(WakewatchError):
     """The reports cannot support a model."""
+
+
+class TooLittleTimeError(WakewatchError):
+    """The time budget cannot support a model."""

@@ -13,6 +13,7 @@ import yaml
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
+from wakewatch.models.anomaly import search
 from wakewatch.settings import Settings
 from wakewatch.tasks import training
 
@@ -26,7 +27,7 @@ def quick(monkeypatch):
     for detector in ("ANOMALY", "IMITATION"):
         monkeypatch.setenv(f"WAKEWATCH_{detector}__POPULATION", "2")
         monkeypatch.setenv(f"WAKEWATCH_{detector}__GENERATIONS", "1")
-    monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "0.1")
+    monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "1")
 
 
 def test_both_models_get_versions(trained):
@@ -56,6 +57,14 @@ def test_a_new_model_becomes_current_and_leaves_scored_hours_alone(engine, load,
     windows = pd.read_sql("SELECT started_at, model_version FROM reporting.imitation_windows", engine)
     assert set(windows.model_version[windows.started_at < port.history_until]) == {1}
     assert windows.model_version.max() == 2
+
+
+def test_a_budget_that_ends_before_the_training_stores_no_model(load, port, monkeypatch):
+    load(port.reports)
+    monkeypatch.setattr(search, "FINAL_BY", 0)
+
+    with pytest.raises(WakewatchError, match="time for only 0% of the training"):
+        train(only="anomaly")
 
 
 def test_too_few_reports_are_an_error_that_says_what_is_needed(load, port):

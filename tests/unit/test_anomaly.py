@@ -146,7 +146,22 @@ def test_a_reason_gives_observed_and_usual_speeds(lanes):
 
     reason = explain(Kind.SPEED, odd, tracks[15:31], lanes.near(odd, odd.mmsi, np.zeros(20)).usual)
 
-    assert reason == f"0.4 kn for {DURATION} where traffic makes 9-13 kn (12 kn before)"
+    assert reason == f"0.4 kn for at least {DURATION} where traffic makes 9-13 kn (12 kn before)"
+
+
+def test_reasons_tell_a_jump_a_detour_a_turn_and_a_mere_surprise_apart(lanes):
+    def reason(kind, **changes):
+        tracks = tracks_of(northbound())
+        for name, value in changes.items():
+            getattr(tracks, name)[30:] = value
+        odd = tracks[30:50]
+        return explain(kind, odd, tracks[15:31], lanes.near(odd, odd.mmsi, np.zeros(20)).usual)
+
+    assert reason(Kind.POSITION, jump_m=5000).startswith("position jumped 5.0 km")
+    assert reason(Kind.POSITION, lat=50.1).startswith("positions up to 370 m a minute from where")
+    assert "1.0 km from the nearest track" in reason(Kind.POSITION, lon=10 + np.arange(31) * 0.00074)
+    assert reason(Kind.COURSE, course_deg=170).startswith("turned from 000° to 170°")
+    assert reason(None).startswith("moved far from its forecast")
 
 
 @pytest.mark.parametrize("true_anomalies", [0, 4])
@@ -173,7 +188,7 @@ def test_findings_within_half_an_hour_are_one_episode_of_the_prevailing_kind():
     alerts = [(a.mmsi, a.kind, a.ended_at.minute, a.score, a.reason) for a in join_episodes(found[::-1])]
 
     assert alerts == [
-        (1, "speed", 2, 0.9, "22 min"),
+        (1, "speed", 2, 0.9, "20 min"),
         (1, "course", 43, 0.6, "10 min"),
         (2, "position", 10, 0.6, "10 min"),
     ]

@@ -149,6 +149,6 @@ def test_all_six_verdicts():
 def test_the_reason_names_the_strongest_grounds_and_asks_only_for_a_check():
     assert raise_alert(scores([1] * 6, [4.0, 4, 4, -1, -1, -1])).reason == (
         "Declares itself cargo, but moved like a fishing vessel for 1.0 of 2.0 h watched, judging by "
-        "its speeds (about 3.0 kn); its rhythm of towing, hauling and steaming. "
+        "its speeds (about 3.0 kn); its rhythm of slow and fast spells. "
         "Grounds for a check, not proof."
     )
