@@ -14,7 +14,7 @@ LEAST_PEAKS = 30
 BEYOND_HIGHEST = 1.0
 # Real traffic holds true anomalies too. This share of its alerts is taken to be such, on top of the budget.
 # They are its highest peaks, and must not stretch the tail.
-TRUE_SHARE = 0.2
+TRUE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,6 @@ def fit_tail(signal: Floats, windows: Windows, hours: float, per_1000_hours: flo
     """
     allowed = per_1000_hours * hours / 1000 / (1 - TRUE_SHARE)
     heights = peaks(signal, windows)[: max(LEAST_PEAKS, round(8 * allowed))]
-    skipped = min(max(2, round(2 * TRUE_SHARE * allowed)), len(heights) // 4)
+    skipped = min(max(2, round(allowed / 3)), len(heights) // 4)
     slope, top = np.polyfit(np.log(np.arange(skipped, len(heights)) + 0.5), heights[skipped:], 1)
     return Tail(float(top + slope * np.log(allowed)), float(max(-slope, 1e-3)))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from sqlalchemy import text
@@ -13,7 +14,17 @@ from wakewatch.tasks.ingest import ingest_file
 
 
 @pytest.fixture(scope="session")
-def prefect():
+def _unhurried():
+    """Training does its counted work, however slow the machine."""
+    from wakewatch.models.anomaly import training
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "Effort", partial(training.Effort, by_the_clock=False))
+        yield
+
+
+@pytest.fixture(scope="session")
+def prefect(_unhurried):
     from prefect.testing.utilities import prefect_test_harness
 
     with prefect_test_harness(server_startup_timeout=120):

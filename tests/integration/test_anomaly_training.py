@@ -1,21 +1,18 @@
 """Whole trainings and evaluations of the anomaly detector, kept very short."""
 
-from functools import partial
-
 import pytest
 
 from wakewatch.cli.evaluate import evaluate
 from wakewatch.detectors import Detector
 from wakewatch.models.anomaly import comparison, training
-from wakewatch.models.anomaly.effort import Effort
 from wakewatch.settings import AnomalySettings
 from wakewatch.tasks.source import HOUR, Period, pull_history
 from wakewatch.tasks.step import connect
 
 
+@pytest.mark.usefixtures("_unhurried")
 @pytest.mark.parametrize("labels", ["planted", "thresholds"])
-def test_the_same_seed_gives_the_same_model(settings, load, port, monkeypatch, labels):
-    monkeypatch.setattr(training, "Effort", partial(Effort, by_the_clock=False))
+def test_the_same_seed_gives_the_same_model(settings, load, port, labels):
     load(port.reports)
     with connect(settings) as connection:
         history = pull_history(connection, [Period(port.history_until - 4 * HOUR, port.history_until)])

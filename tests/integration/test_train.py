@@ -14,6 +14,8 @@ from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.models.anomaly import search
+from wakewatch.models.anomaly import training as anomaly_training
+from wakewatch.models.anomaly.effort import Effort
 from wakewatch.settings import Settings
 from wakewatch.tasks import training
 
@@ -27,7 +29,7 @@ def quick(monkeypatch):
     for detector in ("ANOMALY", "IMITATION"):
         monkeypatch.setenv(f"WAKEWATCH_{detector}__POPULATION", "2")
         monkeypatch.setenv(f"WAKEWATCH_{detector}__GENERATIONS", "1")
-    monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "1")
+    monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "0.1")
 
 
 def test_both_models_get_versions(trained):
@@ -61,6 +63,7 @@ def test_a_new_model_becomes_current_and_leaves_scored_hours_alone(engine, load,
 
 def test_a_budget_that_ends_before_the_training_stores_no_model(load, port, monkeypatch):
     load(port.reports)
+    monkeypatch.setattr(anomaly_training, "Effort", Effort)
     monkeypatch.setattr(search, "FINAL_BY", 0)
 
     with pytest.raises(WakewatchError, match="time for only 0% of the training"):

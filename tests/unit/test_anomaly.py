@@ -164,7 +164,7 @@ def test_reasons_tell_a_jump_a_detour_a_turn_and_a_mere_surprise_apart(lanes):
     assert reason(None).startswith("moved far from its forecast")
 
 
-@pytest.mark.parametrize("true_anomalies", [0, 4])
+@pytest.mark.parametrize("true_anomalies", [0, 2])
 def test_the_threshold_keeps_to_the_budget_on_fresh_traffic(true_anomalies):
     rng, count = np.random.default_rng(0), 30_000
     windows = Windows(np.arange(count) // 60, np.arange(count) % 60 * 10, *np.zeros((2, count), int))
@@ -175,7 +175,7 @@ def test_the_threshold_keeps_to_the_budget_on_fresh_traffic(true_anomalies):
         tail = fit_tail(signal, windows, hours=5000, per_1000_hours=3)
         rates.append((peaks(rng.exponential(size=count), windows) > tail.threshold).sum() / 5)
 
-    assert np.mean(rates) + true_anomalies / 5 == pytest.approx(3 / 0.8, rel=0.2)
+    assert np.mean(rates) + true_anomalies / 5 == pytest.approx(3 / 0.9, rel=0.2)
 
 
 def test_findings_within_half_an_hour_are_one_episode_of_the_prevailing_kind():
