@@ -63,13 +63,17 @@ def boost(
         "lambda": penalty,
         "max_bin": BINS,
         "seed": seed,
+        # Boosters are trained side by side instead. XGBoost's own threads spin badly on a busy machine.
+        "nthread": 1,
         "disable_default_eval_metric": True,
     }
     weight = balanced_weights(samples)
 
     def matrix(chosen: Flags | slice, like: xgb.DMatrix | None = None) -> xgb.DMatrix:
         part = samples[chosen]
-        return xgb.QuantileDMatrix(part.features, part.fishing, weight=weight[chosen], max_bin=BINS, ref=like)
+        return xgb.QuantileDMatrix(
+            part.features, part.fishing, weight=weight[chosen], max_bin=BINS, nthread=1, ref=like
+        )
 
     if stop_on is None or not stop_on.any():
         return xgb.train(parameters, matrix(slice(None)), rounds)

@@ -102,7 +102,7 @@ def _plans(history: History, seed: int) -> Iterator[tuple[str, Fit, str, ShipCla
         return fit
 
     boosting = GradientBoostingClassifier(n_estimators=TREES, max_depth=USUAL_GENES[0], random_state=seed)
-    forest = RandomForestClassifier(TREES, n_jobs=-1, random_state=seed)
+    forest = RandomForestClassifier(TREES, random_state=seed)
     rng, default = np.random.default_rng(seed), gather(history, DEFAULT)
     with suppress(TooLittleDataError):  # the paper's cut may leave too few vessels
         published = gather(history, PAPER)

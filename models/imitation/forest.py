@@ -1,6 +1,8 @@
 """The boosters of one model: for each fold of vessels, one of fishing against each declared class."""
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from wakewatch.models.genetic import Chromosome
 from wakewatch.models.imitation.boosting import Samples, boost
 from wakewatch.models.progress import OnProgress, silent
 
+MOST_THREADS = 8
 ANY = 0  # in the place of a class: fishing against all other types, for those with no booster of their own
 
 
@@ -64,10 +67,14 @@ def cross_fit(
     on_progress: OnProgress = silent,
 ) -> Forest:
     """Each fold's boosters learn from the vessels of all the other folds."""
-    boosters, own_fold = {}, fold_of(samples.mmsi, folds)
-    for fold in range(folds):
-        for ship_class in classes:
-            teachers = samples[(own_fold != fold) & pair_of(samples, ship_class)]
-            boosters[fold, int(ship_class)] = boost(teachers, genes, rounds, seed)
-        on_progress("Trees", (fold + 1) / folds)
+    own_fold, boosters = fold_of(samples.mmsi, folds), {}
+    keys = [(fold, int(ship_class)) for fold in range(folds) for ship_class in classes]
+
+    def grow(key: tuple[int, int]) -> xgb.Booster:
+        return boost(samples[(own_fold != key[0]) & pair_of(samples, key[1])], genes, rounds, seed)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+        for key, booster in zip(keys, threads.map(grow, keys), strict=True):
+            boosters[key] = booster
+            on_progress("Trees", len(boosters) / len(keys))
     return Forest(folds, boosters)

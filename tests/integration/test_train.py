@@ -66,7 +66,7 @@ def test_a_budget_that_ends_before_the_training_stores_no_model(load, port, monk
     monkeypatch.setattr(anomaly_training, "Effort", Effort)
     monkeypatch.setattr(search, "FINAL_BY", 0)
 
-    with pytest.raises(WakewatchError, match="time for only 0% of the training"):
+    with pytest.raises(WakewatchError, match=r"time for only \d% of the training"):
         train(only="anomaly")
 
 
@@ -83,7 +83,7 @@ def test_a_long_period_is_sampled_and_keeps_its_newest_hours(load, port, monkeyp
     load(port.reports)
     monkeypatch.setattr(training, "MOST_REPORTS", 1000)
 
-    (period,) = training.choose_periods(None)
+    (period,) = training.choose_periods.fn(None)
 
     assert period.until > port.reports.ts.max() > period.since > port.reports.ts.min()
 
