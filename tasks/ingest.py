@@ -58,13 +58,14 @@ def ingest_file(
         positions.finish()
         hours = sorted(positions.changed_hours | identity_hours)
         connection.execute(query("ingest.mark_hours"), {"hours": hours})
+    present = {*file.header.columns}
+    if "registry_type" in present:  # it stands in for the broadcast type
+        present.add("ship_type")
     return IngestCounts(
         stored=positions.stored,
         repeated=file.usable - positions.stored,
         rejections=tuple(file.rejected.values()),
-        absent_fields=tuple(
-            field for field in file.header.layout.headers if field not in file.header.columns
-        ),
+        absent_fields=tuple(field for field in file.header.layout.headers if field not in present),
     )
 
 
