@@ -14,7 +14,7 @@ LEAST_PEAKS = 30
 BEYOND_HIGHEST = 1.0
 # Real traffic holds true anomalies too. This share of its alerts is taken to be such, on top of the budget.
 # They are its highest peaks, and must not stretch the tail.
-TRUE_SHARE = 0.1
+TRUE_SHARE = 0.25
 
 
 @dataclass(frozen=True)

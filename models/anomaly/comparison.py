@@ -127,7 +127,7 @@ def _leave_families_out(
     settings: AnomalySettings,
 ) -> list[FamilyResult]:
     budget, rng = settings.alerts_per_1000_hours, workshop.rng
-    abnormal = [family for family in FAMILIES if family.kind != Kind.NORMAL]
+    abnormal = [family for family in FAMILIES if family.kind != Kind.NORMAL and not family.formless]
     whole, _ = calibrated(layers, taught_all, material, budget)
     results = []
     for group in range(LEFT_OUT_GROUPS):

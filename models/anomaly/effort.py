@@ -5,7 +5,7 @@ that the counted work would overrun the budget.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from wakewatch.models.anomaly.network import Layers
 
@@ -15,7 +15,8 @@ BATCH_OVERHEAD_S, PRODUCT_S = 0.0025, 0.9e-8
 
 class Effort:
     def __init__(self, minutes: float, by_the_clock: bool = True) -> None:
-        self._clock = time.monotonic if by_the_clock else lambda: 0.0
+        # The wall clock, which workers on other machines share. `float` stands at 0.
+        self._clock: Callable[[], float] = time.time if by_the_clock else float
         self.seconds, self._began = minutes * 60, self._clock()
         self.cut_short = False
         self._spare_s = self.seconds

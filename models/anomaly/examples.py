@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from wakewatch.models.anomaly.features import CLASSES, FEATURES, SIDEWAYS, describe_steps
+from wakewatch.models.anomaly.features import CLASSES, FEATURES, LOG_SPEED, SIDEWAYS, describe_steps
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, ranges
 from wakewatch.models.lanes import Lanes
 from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import Tracks
+from wakewatch.models.tracks import UNDER_WAY_KN, Tracks
 from wakewatch.models.windows import Windows
 
 REAL = -1  # in the place of a family of planted departures
@@ -49,6 +49,11 @@ class Examples:
     @property
     def ship_class(self) -> Ints:
         return self.features[self.windows.last_row, -CLASSES:].argmax(axis=1)
+
+    @property
+    def under_way(self) -> Flags:
+        """[window, step]"""
+        return self.features[:, LOG_SPEED][self.windows.rows(STEPS)[0]] > np.log1p(UNDER_WAY_KN) - 2
 
     def batch(self, chosen: Ints, mirrored: bool = False) -> Batch:
         rows, present = self.windows[chosen].rows(STEPS)

@@ -23,6 +23,7 @@ EARLIER_MIN = 12
 # when the sea is mirrored.
 ACCELERATION, TURN, AHEAD, ABEAM = range(4)
 MOTION = 4
+LOG_SPEED = 6  # log(1 + knots) - 2
 OWN, PER_SCALE, EARLIER, CLASSES = 20, 13, 6, len(ShipClass)
 LANES_END = OWN + PER_SCALE * len(CELL_M)
 FEATURES = LANES_END + EARLIER + CLASSES
@@ -86,7 +87,7 @@ def _own(
             oldest -= 1
         log_speed = math.log1p(speed[i])
         steerage = min(1.0, speed[i] / UNDER_WAY_KN)
-        o[6] = log_speed - 2
+        o[LOG_SPEED] = log_speed - 2
         o[7] = min(speed[i], 50) / 10 - 1
         o[8] = math.log1p(jump_m[i] / 200) / 2
         o[9] = math.log(max(gap_s[i], 60) / 60)  # quicker reports than the grid's look the same

@@ -30,7 +30,7 @@ _STEP_FLAGS = tf.TensorSpec([None, STEPS], tf.bool)
 
 
 class _Network:
-    """One set of weights. Compiles one graph for each depth of network that it meets, whatever the widths."""
+    """One set of weights. If they are shared, one graph serves all networks of a depth."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights = {name: tf.Variable(values) for name, values in weights.items()}
@@ -68,11 +68,14 @@ class _Network:
 
     def _graph(self, function: Callable[..., Any], layers: Layers, *specs: Tensor) -> Callable[..., Any]:
         depth, dense = len(layers.gru), len(layers.dense)
-        key = function.__name__, depth, dense, layers.attention
+        own = layers.shapes() == {name: tuple(w.shape) for name, w in self._weights.items()}
+        key = function.__name__, depth, dense, layers.attention, own
 
         def with_widths(widths: Tensor, *arguments: Tensor) -> Any:
             units = tf.unstack(widths, depth + dense)
-            return function(replace(layers, gru=units[:depth], dense=units[depth:]), *arguments)
+            return function(
+                layers if own else replace(layers, gru=units[:depth], dense=units[depth:]), *arguments
+            )
 
         if key not in self._graphs:
             self._graphs[key] = tf.function(with_widths, autograph=False).get_concrete_function(
@@ -116,26 +119,23 @@ class _Network:
 
 
 class Learner:
-    """One or more networks that learn side by side from different batches, and answer with their mean."""
+    """One or more networks of the same layers, which answer with their mean."""
 
     def __init__(self, *weights: Weights) -> None:
         self._networks = [_Network(each) for each in weights]
-        self._threads = ThreadPoolExecutor(len(weights))
 
     @property
     def weights(self) -> Sequence[Weights]:
         return [network.weights for network in self._networks]
 
     def run(self, layers: Layers, examples: Examples) -> Outputs:
-        answers = self._threads.map(lambda network: network.run(layers, examples), self._networks)
+        with ThreadPoolExecutor(len(self._networks)) as threads:
+            answers = list(threads.map(lambda network: network.run(layers, examples), self._networks))
         return Outputs(*(np.mean(column, axis=0) for column in zip(*answers, strict=True)))
 
-    def learn(self, layers: Layers, stream: Iterator[Batch], rate: float) -> None:
-        steps = [
-            self._threads.submit(network.learn, layers, next(stream), rate) for network in self._networks
-        ]
-        for step in steps:
-            step.result()
+    def learn(self, layers: Layers, batch: Batch, rate: float) -> None:
+        for network in self._networks:
+            network.learn(layers, batch, rate)
 
 
 def mixture(examples: Examples) -> Floats:
@@ -146,8 +146,9 @@ def mixture(examples: Examples) -> Floats:
     return odds / odds.sum()
 
 
-def batches(examples: Examples, odds: Floats, rng: np.random.Generator) -> Iterator[Batch]:
+def batches(examples: Examples, rng: np.random.Generator) -> Iterator[Batch]:
     """An endless random stream, half of it mirrored, and all of it a little blurred."""
+    odds = mixture(examples)
     while True:
         for chosen in rng.choice(len(examples), (200, BATCH_WINDOWS), p=odds):
             batch = examples.batch(chosen, mirrored=bool(rng.integers(2)))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.columns import Complexes, Flags, Floats
@@ -70,6 +71,12 @@ class Departure:
         share, knot = np.modf(TICKS / every_min)
         left, right = (np.take_along_axis(knots, knot.astype(np.intp) + k, 1) for k in (0, 1))
         return left + share * (right - left)
+
+    def curve(self, quickest_min: float) -> Floats:
+        """Of no set form: slow or quick, smooth or stepped. From 0 at the onset, it peaks at 1 or -1."""
+        raw = np.tanh(self.spread(0.5, 6) * self.noise(self.spread(quickest_min, 80)))
+        raw *= self.hold(self.spread(quickest_min / 3, 14))
+        return raw / np.abs(raw * self.plain).max(axis=1, keepdims=True)
 
     def during(self) -> Floats:
         return self.hold(self.spread(0.3, 2), returns=1)
@@ -201,6 +208,33 @@ def false_run(d: Departure) -> None:
     d.truthful[:] = False
 
 
+def any_pace(d: Departure) -> None:
+    curve = d.curve(1.2)
+    faster, slower = np.maximum(d.spread(0.5, 2), 4 / d.speed_kn), d.uniform(0.5, 1.15)
+    d.pace = (1 + curve * np.where(curve > 0, faster, slower)).clip(0)
+    d.plain &= _lately(np.abs(d.pace - 1), 3) > 0.4
+
+
+def any_heading(d: Departure) -> None:
+    d.veer_deg = d.curve(1.0) * d.spread(40, 300)
+    d.plain &= _lately(d.veer_deg, 9) + _lately(-d.veer_deg, 9) > 35
+    d.slow_in_turns()
+
+
+def any_offset(d: Departure) -> None:
+    curve = d.curve(9)
+    steepest = np.abs(np.gradient(curve, TICK_MIN, axis=1)).max(axis=1, keepdims=True)
+    aside_m = curve * np.minimum(d.spread(800, 5000), 1.2 * d.speed_kn * KNOT_M_MIN / steepest)
+    d.shift_m, d.truthful = 1j * aside_m, d.chance(0.8)
+    d.plain &= np.abs(aside_m) > 600
+
+
+def _lately(curves: Floats, minutes: float) -> Floats:
+    """The highest value of the last minutes."""
+    half = round(minutes / TICK_MIN / 2)
+    return maximum_filter1d(curves, 2 * half + 1, axis=1, mode="nearest", origin=half)
+
+
 def harmless(d: Departure) -> None:
     """What a careful master does, so that the mere fact of a change is no sign."""
     d.pace = 1 + d.hold(d.spread(1, 12), 0.5) * d.uniform(-0.25, 0.22) * d.chance(0.6)
@@ -216,6 +250,9 @@ class Family:
     weight: float = 1.0
     needs_lane: bool = False
     least_plain_steps: int = 7  # a window that only grazes the departure has no sure label
+    # Random curves that follow no manoeuvre. Against them the network learns the bounds of real traffic
+    # itself, which is what carries over to incidents that no family foresees.
+    formless: bool = False
 
     @property
     def name(self) -> str:
@@ -236,5 +273,8 @@ FAMILIES = (
     Family(jump, Kind.POSITION, 0.6, least_plain_steps=4),
     Family(scatter, Kind.POSITION, 0.2, least_plain_steps=4),
     Family(false_run, Kind.POSITION, 0.3),
-    Family(harmless, Kind.NORMAL, 2.0),
+    Family(any_pace, Kind.SPEED, 1.6, formless=True),
+    Family(any_heading, Kind.COURSE, 0.9, formless=True),
+    Family(any_offset, Kind.POSITION, 1.2, needs_lane=True, formless=True),
+    Family(harmless, Kind.NORMAL, 2.2),
 )

@@ -16,7 +16,7 @@ from wakewatch.models.anomaly.examples import real_examples
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.network import Layers, Outputs, Weights
-from wakewatch.models.anomaly.reasons import explain
+from wakewatch.models.anomaly.reasons import explain, false_position
 from wakewatch.models.anomaly.signals import Signals, follows, read_signals
 from wakewatch.models.columns import Columns, Flags, Floats, Ints
 from wakewatch.models.history import History
@@ -72,6 +72,9 @@ class AnomalyModel:
             seen = Outputs(*(output[window, : windows.steps[window]] for output in outputs))
             verdict = Kind(label[i]), float(abnormal[i]), bool(recognised)
             findings.append(self._finding(history.tracks, windows.row[window], seen, *verdict))
+            if findings[-1].label != label[i]:
+                label[i] = findings[-1].label
+                kinds[i] = np.arange(1, len(Kind)) == label[i]
         probabilities = np.column_stack([1 - abnormal, abnormal[:, None] * kinds]).astype(np.float32)
         return Verdicts(label, probabilities)[wanted], findings
 
@@ -89,6 +92,9 @@ class AnomalyModel:
         odd = tracks[row + first : row + last + 1]
         earliest = np.searchsorted(tracks.key, tracks.key[row + first] - BEFORE_STEPS)
         usual = self.lanes.near(odd, odd.mmsi, np.zeros(len(odd), np.int8)).usual
+        before = tracks[earliest : row + first + 1]
+        if not recognised and false_position(odd, before):
+            kind = Kind.POSITION
         key = seen.attention[first : last + 1].argmax()
         return Finding(
             mmsi=int(tracks.mmsi[row]),
@@ -99,7 +105,7 @@ class AnomalyModel:
             key_at=time_of(odd.minute[key]),
             longitude=float(odd.lon[key]),
             latitude=float(odd.lat[key]),
-            reason=explain(kind if recognised else None, odd, tracks[earliest : row + first + 1], usual),
+            reason=explain(kind if recognised else None, odd, before, usual),
         )
 
     def files(self) -> Files:

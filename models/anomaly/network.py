@@ -9,6 +9,7 @@ wider than its layer. So the candidates of a search can all share one set of the
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,8 @@ def inherit(weights: Weights, layers: Layers) -> Weights:
 
 def gru(inputs: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
     """[step, window, input] to [step, window, unit]. The gates are update, reset and candidate."""
-    units, windows = tf.shape(recurrent)[0], tf.shape(inputs)[1]
+    fixed = recurrent.shape.is_fully_defined()
+    units, windows = recurrent.shape[0] if fixed else tf.shape(recurrent)[0], tf.shape(inputs)[1]
     kernel, recurrent = tf.reshape(kernel, [-1, 3 * units]), tf.reshape(recurrent, [-1, 3 * units])
     gates = tf.nn.bias_add(tf.reshape(inputs, [STEPS * windows, -1]) @ kernel, tf.reshape(bias, [-1]))
 
@@ -98,7 +100,10 @@ def gru(inputs: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tens
         candidate = tf.tanh(candidate + tf.sigmoid(reset + from_reset) * from_candidate)
         return candidate + tf.sigmoid(update + from_update) * (state - candidate)
 
-    return tf.scan(advance, tf.reshape(gates, [STEPS, windows, -1]), tf.zeros([windows, units]))
+    gates, start = tf.reshape(gates, [STEPS, windows, 3 * units]), tf.zeros([windows, units])
+    if fixed:  # unrolled, a network runs half as fast again, but takes longer to compile
+        return tf.stack([*accumulate(tf.unstack(gates, STEPS), advance, initial=start)][1:])
+    return tf.scan(advance, gates, start)
 
 
 def forward(weights: Mapping[str, Tensor], layers: Layers, features: Tensor, present: Tensor) -> Outputs:

@@ -19,7 +19,7 @@ def explain(kind: Kind | None, odd: Tracks, before: Tracks, usual: Floats) -> st
 
     The kind is None for a surprise that the network could not place.
     """
-    if kind in (Kind.POSITION, None) and (false := _false_position(odd, before)):
+    if kind in (Kind.POSITION, None) and (false := false_position(odd, before)):
         return false
     if kind is None:
         turn_deg = np.abs(wrap(np.diff(odd.course_deg, prepend=before.course_deg[-2:][0]))).max()
@@ -81,7 +81,7 @@ def _course(odd: Tracks, before: Tracks, traffic: Floats | None) -> str:
     return f"{observed}, where traffic runs {axis:03}°/{axis + 180:03}° and turns {turning:.0f}° a minute"
 
 
-def _false_position(odd: Tracks, before: Tracks) -> str | None:
+def false_position(odd: Tracks, before: Tracks) -> str | None:
     steps = Tracks.join([before[-5:-1], odd])
     speed_kn = float(np.median(steps.speed_kn))
     if steps.jump_m.any():

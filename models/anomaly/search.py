@@ -15,8 +15,9 @@ from scipy.special import log_softmax
 from wakewatch.errors import TooLittleTimeError
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.examples import Examples
-from wakewatch.models.anomaly.learner import BATCH_WINDOWS, Learner, batches, mixture
-from wakewatch.models.anomaly.network import Layers, fresh_weights, inherit
+from wakewatch.models.anomaly.learner import BATCH_WINDOWS, Learner, batches
+from wakewatch.models.anomaly.lessons import Lesson, Schedule, Spread, Taught, give_here, teach
+from wakewatch.models.anomaly.network import Layers, Weights, fresh_weights, inherit
 from wakewatch.models.genetic import Chromosome, Genome, Search, evolve
 from wakewatch.models.progress import OnProgress
 
@@ -26,10 +27,9 @@ SMALLEST: Chromosome = (1, 1, NARROWEST, 0, 0, 0, NARROWEST, 0, 0, 0)
 
 # Fitness lost for each million multiplications that a window costs to score.
 COST_CHARGE = 0.01
-FINALISTS = 4
-LEARNING_RATE, WARM_UP = 0.004, 0.01
+FINALISTS, COPIES = 4, 3
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
-SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.05, 0.03, 0.20
+SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.04, 0.025, 0.17
 SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
 LEAST_DONE = 0.2  # a network with less of its training is not worth storing
 MOST_EPOCHS = 6  # more only memorises a small sea
@@ -67,9 +67,7 @@ class Workshop:
     effort: Effort
     rng: np.random.Generator
     on_progress: OnProgress
-
-    def __post_init__(self) -> None:
-        self._batches = batches(self.training, mixture(self.training), self.rng)
+    spread: Spread | None = None
 
     def fitness(self, learner: Learner, genes: Chromosome) -> float:
         """The geometric mean of the probability given to the right class, less the charge for cost."""
@@ -77,16 +75,28 @@ class Workshop:
         charge = COST_CHARGE * layers.products / 1e6
         return float(np.exp(-cross_entropy(learner, layers, self.validation) - charge))
 
-    def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> float:
-        """Returns the share of the batches that there was time for."""
-        taught = 0
-        for done in self.effort.pace(count, by):
-            rate = LEARNING_RATE * min((done + 1 / count) / WARM_UP, 1 - done)
-            learner.learn(pick(), self._batches, rate)
-            taught += 1
-            self.on_progress(stage, done)
-        self.on_progress(stage, 1)
-        return taught / count
+    def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> None:
+        stream = batches(self.training, self.rng)
+        teach(learner, pick, stream, Schedule(stage, count, self.effort, by), self.on_progress)
+
+    def _give(
+        self, pupils: Sequence[tuple[Layers, Weights]], work: float, by: float, stage: str
+    ) -> list[Taught]:
+        """Each pupil gets this share of the work."""
+        lessons = [
+            Lesson(
+                layers,
+                weights,
+                Schedule(f"{stage} {layers}", self.count(layers, work), self.effort, by),
+                int(self.rng.integers(2**31)),
+            )
+            for layers, weights in pupils
+        ]
+        self.on_progress(lessons[0].schedule.stage, 0)
+        taught = self.spread(lessons) if self.spread else give_here(lessons, self.training, self.on_progress)
+        self.on_progress(lessons[0].schedule.stage, 1)
+        self.effort.cut_short |= any(each.share < 1 for each in taught)
+        return taught
 
     def count(self, layers: Layers, share: float) -> int:
         enough = MOST_EPOCHS * len(self.training) / BATCH_WINDOWS * share / FINAL_WORK
@@ -111,31 +121,29 @@ class Workshop:
         measure = partial(self.fitness, shared)
         return evolve(GENOME, measure, population, generations, self.rng, [*seeds, SMALLEST], go_on)
 
-    def halve(self, shared: Learner, search: Search) -> tuple[Chromosome, Learner]:
+    def halve(self, shared: Learner, search: Search) -> tuple[Chromosome, Weights]:
         """Successive halving, in which each finalist gets the same share of the budget."""
         (weights,) = shared.weights
         # A population ends as near copies of its best, so the finalists are the best of each depth.
         by_depth: dict[Chromosome, Chromosome] = {}
         for genes in search.fittest(len(search.fitness)):
             by_depth.setdefault(genes[:2], genes)
-        field = {
-            genes: Learner(inherit(weights, layers_of(genes))) for genes in [*by_depth.values()][:FINALISTS]
-        }
+        field = {genes: inherit(weights, layers_of(genes)) for genes in [*by_depth.values()][:FINALISTS]}
         while len(field) > 1:
-            for genes, learner in field.items():
-                layers = layers_of(genes)
-                count = self.count(layers, HALVING_WORK / np.log2(FINALISTS) / len(field))
-                self.teach(learner, partial(layers_of, genes), count, HALVING_BY, f"Finalist {layers}")
-            ranked = sorted(field, key=lambda genes: -self.fitness(field[genes], genes))
+            pupils = [(layers_of(genes), weights) for genes, weights in field.items()]
+            taught = self._give(
+                pupils, HALVING_WORK / np.log2(FINALISTS) / len(field), HALVING_BY, "Finalist"
+            )
+            field = {genes: each.weights for genes, each in zip(field, taught, strict=True)}
+            ranked = sorted(field, key=lambda genes: -self.fitness(Learner(field[genes]), genes))
             field = {genes: field[genes] for genes in ranked[: len(field) // 2]}
         return field.popitem()
 
-    def finish(self, layers: Layers, learner: Learner) -> Learner:
-        """Trains the winner twice over. Each copy memorises other real oddities, so their mean errs less."""
-        twins = Learner(*learner.weights, *learner.weights)
-        done = self.teach(twins, lambda: layers, self.count(layers, FINAL_WORK), FINAL_BY, f"Winner {layers}")
-        if done < LEAST_DONE:
+    def finish(self, layers: Layers, weights: Weights) -> Learner:
+        """Trains copies of the winner. Each memorises other real oddities, so their mean errs less."""
+        copies = self._give([(layers, weights)] * COPIES, FINAL_WORK, FINAL_BY, "Winner")
+        if (done := min(copy.share for copy in copies)) < LEAST_DONE:
             raise TooLittleTimeError(
                 f"there was time for only {done:.0%} of the training. Raise `anomaly.training_minutes`"
             )
-        return twins
+        return Learner(*(copy.weights for copy in copies))

@@ -37,7 +37,8 @@ def read_signals(outputs: Outputs, examples: Examples) -> Signals:
     own, paired = np.arange(len(examples)), follows(examples.windows)
     before = own - paired
     odds = logsumexp(outputs.logits[:, 1:], axis=1) - outputs.logits[:, 0]
-    surprise = outputs.surprise.mean(axis=1)
+    # At rest, it is only the fix that wanders.
+    surprise = (outputs.surprise * examples.under_way).mean(axis=1)
     return Signals(
         (odds + odds[before]) / 2 - ALONE_LEEWAY * ~paired - LEEWAY[examples.ship_class],
         (surprise + surprise[before] * paired) / 2,

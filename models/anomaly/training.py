@@ -8,6 +8,7 @@ import numpy as np
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.learner import Learner
+from wakewatch.models.anomaly.lessons import Spread
 from wakewatch.models.anomaly.material import Material, gather
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.network import Layers
@@ -72,6 +73,7 @@ def train(
     seed: int,
     earlier_winners: Sequence[Chromosome] = (),
     on_progress: OnProgress = silent,
+    spread: Spread | None = None,
 ) -> tuple[AnomalyModel, AnomalyMetrics]:
     effort, rng = Effort(settings.training_minutes), np.random.default_rng(seed)
     on_progress("Lanes and examples", 0)
@@ -79,12 +81,12 @@ def train(
     on_progress("Lanes and examples", 1)
     effort.begin_training()
 
-    workshop = Workshop(material.training, material.validation, effort, rng, on_progress)
+    workshop = Workshop(material.training, material.validation, effort, rng, on_progress, spread)
     shared = workshop.share_weights()
     search = workshop.search(shared, settings.population, settings.generations, earlier_winners)
-    genes, learner = workshop.halve(shared, search)
+    genes, weights = workshop.halve(shared, search)
     layers = layers_of(genes)
-    learner = workshop.finish(layers, learner)
+    learner = workshop.finish(layers, weights)
 
     model, alert_rate = calibrated(layers, learner, material, settings.alerts_per_1000_hours)
     classes = score_classes(learner, layers, material.held_out)
