@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.manoeuvres import FAMILIES
@@ -23,7 +24,6 @@ from wakewatch.models.ships import Declarations
 from wakewatch.models.tracks import Reports, build_tracks, clean
 from wakewatch.settings import Settings
 from wakewatch.tasks.model_store import current_models, load_files
-from wakewatch.tasks.step import connect
 
 CASES_A_FAMILY = 200
 NO_TYPES = Declarations(*np.zeros((3, 0), np.int64))

@@ -8,9 +8,9 @@ from prefect import flow
 
 from wakewatch.detectors import Detector
 from wakewatch.settings import current_settings
+from wakewatch.tasks.periods import aware
 from wakewatch.tasks.planning import Plan
 from wakewatch.tasks.scoring import next_batch, plan_work, score_batch, sole_scorer
-from wakewatch.tasks.source import aware
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Scored:
                 f" Reports go back to {oldest:%Y-%m-%d}, before the scored period. To score those too, set "
                 f"first_score_days to {(self.plan.frontier - oldest).days + 1} and run this command again."
             )
-        return text
+        return f"{text} {self.plan.too_late or ''}".strip()
 
 
 @flow(name="score", persist_result=False)
@@ -39,5 +39,5 @@ def score(until: datetime | None = None) -> Scored:
     with sole_scorer(current_settings()) as scorer:
         plan = plan_work(scorer, aware(until))
         while plan and (batch := next_batch(scorer)):
-            windows.update(score_batch(scorer, batch, plan.frontier))
+            windows.update(score_batch(scorer, batch))
     return Scored(plan, dict(windows), aware(until))

@@ -8,7 +8,7 @@ from wakewatch.db.engine import database
 from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.settings import current_settings
-from wakewatch.tasks.source import aware
+from wakewatch.tasks.periods import aware
 from wakewatch.tasks.training import Trained, choose_periods, train_model
 
 

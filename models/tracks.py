@@ -26,6 +26,9 @@ SPEED_FACTOR, SPEED_MARGIN_KN = 1.5, 10.0
 UNREPORTED_SPEED_KN = 35.0
 CLOCK_ERROR_S = 45.0  # receivers stamp the same report differently
 FIX_ERROR_M = 150.0
+# Receivers pass on one report within this time. More repeats than this are a position that has frozen.
+REPEAT_S, MOST_REPEATS = 15.0, 2
+LONG_RANGE_NO_SPEED = 63.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Cut:
 
 
 def clean(reports: Reports) -> Reports:
-    """Sorted by vessel and time, without the reports that have no position, other codes made NaN."""
+    """Sorted by vessel and time, without repeats and reports that have no position, other codes made NaN."""
     lon, lat = reports.lon, reports.lat
     rows = np.flatnonzero((np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0)))
     key = vessel_time_key(reports.mmsi[rows], reports.time_s[rows].astype(np.int64))
@@ -88,10 +91,28 @@ def clean(reports: Reports) -> Reports:
     tied = np.union1d(same, same + 1)
     ties = reports[rows[tied]]
     rows[tied] = rows[tied][np.lexsort((ties.cog, ties.sog, ties.lat, ties.lon, ties.time_s, key[tied]))]
-    kept = reports[rows]
-    kept.sog[(kept.sog < 0) | (kept.sog > 102.25)] = np.nan
+    kept = reports[rows[~_repeats(rows, reports.mmsi, reports.time_s, lon, lat)]]
+    kept.sog[(kept.sog < 0) | (kept.sog > 102.25) | (kept.sog == LONG_RANGE_NO_SPEED)] = np.nan
     kept.cog[(kept.cog < 0) | (kept.cog >= 360)] = np.nan
     return kept
+
+
+@njit(cache=True, nogil=True)
+def _repeats(rows: Any, mmsi: Any, time_s: Any, lon: Any, lat: Any) -> Any:
+    repeat = np.zeros(len(rows), np.bool_)
+    for n, i in enumerate(rows):
+        earlier, last_s = 0, np.inf
+        for m in range(n - 1, -1, -1):
+            j = rows[m]
+            if mmsi[j] != mmsi[i] or time_s[i] - time_s[j] > REPEAT_S or earlier > MOST_REPEATS:
+                break
+            if lon[j] == lon[i] and lat[j] == lat[i] and time_s[j] != last_s:
+                earlier, last_s = earlier + 1, time_s[j]
+                repeat[n] |= time_s[j] == time_s[i]
+            elif n - m > 50:  # no transponder is so quick
+                break
+        repeat[n] |= 0 < earlier <= MOST_REPEATS
+    return repeat
 
 
 def build_tracks(reports: Reports, cut: Cut = Cut()) -> Tracks:

@@ -10,11 +10,12 @@ from sqlalchemy import ARRAY, BindParameter, ClauseElement, Integer, any_, bindp
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.sql.compiler import SQLCompiler
 
+from wakewatch.db.session import Connection, array_text
 from wakewatch.db.tables import WGS84, alerts
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
 from wakewatch.models.columns import Ints
-from wakewatch.tasks.source import Connection, Period, array_text
+from wakewatch.tasks.periods import Period
 
 DIALECT = PGDialect_psycopg()  # type: ignore[no-untyped-call]
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from wakewatch.db.copy import copy_in
+from wakewatch.db.session import Connection, array_text
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.episodes import JOIN_GAP_MIN, Finding, join_episodes
@@ -13,7 +14,7 @@ from wakewatch.models.windows import cut_windows
 from wakewatch.sql import query
 from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.due import Due
-from wakewatch.tasks.source import Connection, Period, array_text
+from wakewatch.tasks.periods import Period
 
 JOIN_GAP = timedelta(minutes=JOIN_GAP_MIN)
 # Findings lie within their windows or the ones before, and join others a gap away.

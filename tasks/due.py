@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from psycopg import sql
 
+from wakewatch.db.session import Connection, array_text
 from wakewatch.models.columns import Flags, Floats, Ints, run_starts
 from wakewatch.models.windows import Windows
 from wakewatch.sql import query
-from wakewatch.tasks.source import Connection, Period, array_text
+from wakewatch.tasks.periods import Period
 
 
 @dataclass(frozen=True)

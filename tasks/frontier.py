@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from wakewatch.sql import query
-from wakewatch.tasks.source import HOUR, Connection
+from wakewatch.tasks.periods import HOUR, INSTANT, LONG_AGO, Period
+from wakewatch.tasks.source import Source
 
 QUORUM = 2  # one vessel alone is never the feed, where there are others
 CROWD = 200  # so many vessels in an hour are the feed, which spares a large one any further look
@@ -12,28 +12,28 @@ SHARE, HOURS_COMPARED = 0.1, 24
 MOST_STRAY_HOURS = 200
 
 
-def find_frontier(connection: Connection, until: datetime | None = None) -> datetime | None:
+def find_frontier(source: Source, until: datetime | None = None) -> datetime | None:
     """Not past `until` or the wall clock. None where there are no reports up to then."""
     now = datetime.now(UTC)
-    newest, heard = _latest_hour(connection, min(until or now, now), [])
+    newest, heard = _latest_hour(source, min(until or now, now), [])
     latest, strays = newest, list[int]()
     for _ in range(MOST_STRAY_HOURS):
         if latest is None:
             break
-        if _is_the_feed(connection, latest, len(heard)):
+        if _is_the_feed(source, latest, len(heard)):
             return latest
         strays += heard
-        latest, heard = _latest_hour(connection, latest, strays)
+        latest, heard = _latest_hour(source, latest, strays)
     return newest  # a feed of single vessels has no strays
 
 
-def _is_the_feed(connection: Connection, latest: datetime, vessels: int) -> bool:
+def _is_the_feed(source: Source, latest: datetime, vessels: int) -> bool:
     """A few vessels are, if they carry on from a busier feed without a pause, or have outlasted it."""
     if not QUORUM <= vessels < CROWD:
         return vessels >= CROWD
     paused = False
     for _ in range(HOURS_COMPARED):
-        earlier, heard = _latest_hour(connection, latest - HOUR, [])
+        earlier, heard = _latest_hour(source, latest - HOUR, [])
         if earlier is None:
             break
         paused |= earlier < latest - 2 * HOUR
@@ -43,8 +43,10 @@ def _is_the_feed(connection: Connection, latest: datetime, vessels: int) -> bool
     return True
 
 
-def _latest_hour(
-    connection: Connection, until: datetime, ignored: list[int]
-) -> tuple[datetime | None, list[int]]:
-    parameters = {"until": until, "ignored": ignored}
-    return next(connection.execute(query("source.latest_hour"), parameters, prepare=False))
+def _latest_hour(source: Source, until: datetime, ignored: list[int]) -> tuple[datetime | None, list[int]]:
+    """The latest report up to a time, and the vessels heard in the hour that ends with it."""
+    found = source.ask("source.latest", Period(LONG_AGO, until + INSTANT), ignored=ignored).fetchone()
+    if found is None:
+        return None, []
+    end = found[0] + INSTANT
+    return found[0], next(source.ask("source.heard", Period(end - HOUR, end)))[0]

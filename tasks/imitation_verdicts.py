@@ -1,12 +1,13 @@
 """Writes the imitation model's window scores, and the verdicts and alerts that follow from them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wakewatch.db.copy import bytes_of, copy_in
+from wakewatch.db.session import Connection, array_text
 from wakewatch.detectors import Detector
 from wakewatch.models.columns import Ints, run_starts
 from wakewatch.models.history import History
@@ -17,12 +18,10 @@ from wakewatch.models.ships import CLASS_WORDS
 from wakewatch.sql import query
 from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.due import Due
-from wakewatch.tasks.source import Connection, Period, array_text
+from wakewatch.tasks.periods import ALL_TIME
 from wakewatch.tasks.vessels import Vessels
 
 GROUNDS = np.dtype([("by_topic", "<f4", len(Topic))])
-# A vessel has one imitation alert, whenever it was raised.
-ALL_TIME = Period(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
 CHUNK_VESSELS = 2000
 
 
@@ -73,6 +72,7 @@ def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows:
     # Dropping the disguise disproves nothing, so that vessel's alert stands.
     changed = [mmsi for (mmsi,) in connection.execute(query("verdicts.changed_type"), scope, prepare=False)]
     revised = np.union1d(np.setdiff1d(vessels.mmsi, np.array(changed, np.int64)), suspected)
+    # A vessel has one imitation alert, whenever it was raised.
     reconcile(connection, Detector.IMITATION, revised, ALL_TIME, alerts, timedelta.max)
 
 

@@ -5,14 +5,17 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
+from wakewatch.db.session import Connection
 from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.models.packing import Files
 from wakewatch.sql import query
-from wakewatch.tasks.source import Connection, Period
+from wakewatch.tasks.periods import Period
 
 # Covers the files and the features that they were trained on. A change to either needs a new number.
 FORMAT = 1
+
+_loaded: dict[Detector, tuple[str, object]] = {}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,24 @@ def store_model(
 
 def current_models(connection: Connection) -> dict[Detector, StoredModel]:
     return {Detector(name): StoredModel(*rest) for name, *rest in connection.execute(query("models.current"))}
+
+
+def load_model(connection: Connection, detector: Detector, version: int) -> object:
+    """The last one of each detector stays loaded."""
+    (identity,) = next(connection.execute(query("models.identity"), (version,)))
+    if detector not in _loaded or _loaded[detector][0] != identity:
+        _loaded[detector] = identity, model_from(detector, load_files(connection, version))
+    return _loaded[detector][1]
+
+
+def model_from(detector: Detector, files: Files) -> Any:
+    if detector == Detector.ANOMALY:
+        from wakewatch.models.anomaly.model import AnomalyModel
+
+        return AnomalyModel.from_files(files)
+    from wakewatch.models.imitation.model import ImitationModel
+
+    return ImitationModel.from_files(files)
 
 
 def load_files(connection: Connection, version: int) -> Files:

@@ -1,158 +1,123 @@
-"""Finds out which vessels' windows are due, by comparing each hour's reports with what was seen before.
+"""Decides which hours to look at, and so which vessels' windows are due."""
 
-No cursor moves through the reports, so it does not matter when or in what order they arrived.
-"""
-
-from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 
 from wakewatch.detectors import Detector
-from wakewatch.models.anomaly import kinds
-from wakewatch.models.columns import Ints
-from wakewatch.models.imitation import features
-from wakewatch.models.ships import is_vessel
+from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
+from wakewatch.tasks.digests import add_due, context_of, hours_reached, make_due, read_digests
 from wakewatch.tasks.frontier import find_frontier
-from wakewatch.tasks.model_store import StoredModel
-from wakewatch.tasks.source import (
-    HOUR,
-    INSTANT,
-    Connection,
-    Period,
-    array_text,
-    busy_hours,
-    hour_of,
-    pull_declarations,
-)
-from wakewatch.tasks.vessels import outdated_vessels
+from wakewatch.tasks.identities import Identities
+from wakewatch.tasks.lateness import TooLate, count_too_late, too_late
+from wakewatch.tasks.periods import HOUR, INSTANT, LONG_AGO, Period, hour_of
 
-# The widest windowing of each detector.
-WINDOWING = {Detector.ANOMALY: kinds.WINDOWING, Detector.IMITATION: features.WINDOWING}
-CLASS_MARKS_MIN = np.arange(0, 60, 5)  # the times in an hour at which any window reads a vessel's class
-CHUNK_HOURS = 24
-LONG_AGO = datetime.min.replace(tzinfo=UTC)
+Versions = dict[Detector, int]  # of the current models
 
 
 @dataclass(frozen=True)
 class Plan:
     frontier: datetime
-    left_out: datetime | None  # the oldest hour with reports, if it is before the scored period
+    left_out: (
+        datetime | None
+    )  # the oldest hour with reports, when they are first found before the scored period
+    too_late: TooLate | None
 
 
-def context_of(detector: Detector, windows: Period) -> Period:
-    """The reports on which the windows that begin in a period depend."""
-    before, after = WINDOWING[detector].before_min, WINDOWING[detector].after_min
-    return Period(windows.since - timedelta(minutes=before), windows.until + timedelta(minutes=after))
+def _scored_periods(identities: Identities) -> dict[Detector, Period]:
+    rows = identities.connection.execute(query("progress.periods"))
+    return {Detector(name): Period(*times) for name, *times in rows}
 
 
-def plan(
-    connection: Connection, settings: Settings, models: dict[Detector, StoredModel], reached: datetime
-) -> Plan:
+def _still_kept(identities: Identities, period: Period) -> Period:
+    """Without its first hours, if the source has dropped their reports. Their verdicts must stay."""
+    first = next(identities.source.busy_hours(period), period.until)
+    hour = Period(first, first + HOUR)
+    (seen,) = next(identities.connection.execute(query("progress.reports_seen"), vars(hour)))
+    return Period(min(first + HOUR * (identities.source.count(hour) < seen), period.until), period.until)
+
+
+def plan(identities: Identities, settings: Settings, versions: Versions, reached: datetime) -> Plan:
+    connection, source = identities.connection, identities.source
     with connection.transaction():
-        known = {
-            Detector(name): Period(*times) for name, *times in connection.execute(query("progress.periods"))
-        }
+        connection.execute(query("progress.hold_all_work"))
+        known = _scored_periods(identities)
         # `reached` may be held back by `until`. Only the reports themselves can lower the frontier.
         furthest = max([reached, *(period.until for period in known.values())])
         frontier = (
-            reached if furthest == reached else max(reached, find_frontier(connection, furthest) or reached)
+            reached if furthest == reached else max(reached, find_frontier(source, furthest) or reached)
         )
         first = hour_of(frontier - timedelta(days=settings.first_score_days))
-        since = {
-            detector: min(known[detector].since, first) if detector in known else first for detector in models
-        }
-        widened = [each for each in models if each not in known or since[each] < known[each].since]
+        since = {each: min(known[each].since, first) if each in known else first for each in versions}
+        widened = [each for each in versions if each not in known or since[each] < known[each].since]
         for detector in known.keys() & widened:
             # Hours at the old start were seen as context only, and have yet to make their own windows due.
             edge = context_of(detector, Period(first, known[detector].since))
             connection.execute(query("progress.unsee"), {"detector": detector.value, "until": edge.until})
 
         # The hours in which new or late reports are looked for, and any other that `ingest` added to.
-        earliest = hour_of(min(context_of(each, Period(since[each], frontier)).since for each in models))
+        earliest = hour_of(min(context_of(each, Period(since[each], frontier)).since for each in versions))
         watched = earliest
         if not widened:
-            previous = min(frontier, *(known[detector].until for detector in models))
+            previous = min(frontier, *(known[detector].until for detector in versions))
             watched = max(earliest, hour_of(previous - settings.late_hours * HOUR))
-        loaded = {hour_of(hour) for (hour,) in connection.execute(query("source.take_loaded_hours"))}
-        hours = set(busy_hours(connection, Period(watched, frontier + INSTANT)))
+        loaded = {hour_of(hour) for (hour,) in connection.execute(query("progress.take_loaded_hours"))}
+        kept = _still_kept(identities, Period(watched, frontier + INSTANT))
+        hours = set(source.busy_hours(kept))
         hours |= {hour for hour in loaded if earliest <= hour <= frontier}
-        # Hours that a fallen frontier has left behind read as empty, which takes back their verdicts.
-        hours |= {
-            hour for (hour,) in connection.execute(query("progress.seen_after"), {"frontier": frontier})
-        }
-        ordered = sorted(hours)
+        # An hour that has lost its reports, or that a fallen frontier has left behind, loses its verdicts.
+        hours |= {hour for (hour,) in connection.execute(query("progress.seen_since"), vars(kept))}
 
-        for start in range(0, len(ordered), CHUNK_HOURS):
-            digests = _digests(connection, ordered[start : start + CHUNK_HOURS], frontier)
-            for detector, model in models.items():
-                _make_due(connection, detector, model.version, digests, Period(since[detector], furthest))
+        identities.copy(kept)
+        heard = np.zeros(0, np.int64)
+        for digests in read_digests(identities, sorted(hours), frontier):
+            heard = np.unique(np.concatenate([heard, *(digest.vessels for digest in digests)]))
+            for detector, version in versions.items():
+                make_due(connection, detector, version, digests, [Period(since[detector], furthest)])
         # Any due hour refreshes a vessel's identity, and one of imitation has it judged again too.
-        if len(outdated := outdated_vessels(connection, min([watched, *loaded]), frontier)):
-            detector = Detector.IMITATION if Detector.IMITATION in models else Detector.ANOMALY
-            _add_due(connection, detector, models[detector].version, hour_of(frontier), outdated)
-        for detector in models:
+        if len(outdated := identities.outdated(heard, min([watched, *loaded]), frontier)):
+            detector = Detector.IMITATION if Detector.IMITATION in versions else Detector.ANOMALY
+            add_due(connection, detector, versions[detector], hour_of(frontier), outdated)
+        for detector in versions:
             row = {"detector": detector.value, "since": since[detector], "frontier": frontier}
             connection.execute(query("progress.advance"), row)
-    return Plan(frontier, next(busy_hours(connection, Period(LONG_AGO, max(since.values()))), None))
+        count_too_late(connection, source, Period(min(since.values()), watched))
+    start, older = max(since.values()), None
+    if widened or min(loaded, default=start) < start:
+        older = next(source.busy_hours(Period(LONG_AGO, start)), None)
+    return Plan(frontier, older, too_late(connection))
 
 
-@dataclass(frozen=True)
-class _Digest:
-    hour: datetime
-    reports: int
-    vessels: Ints
-    digests: Ints
-
-
-def _digests(connection: Connection, hours: list[datetime], frontier: datetime) -> list[_Digest]:
-    found = []
-    for hour in hours:
-        period = Period(hour, min(hour + HOUR, frontier + INSTANT))
-        rows = np.array(connection.execute(query("source.digests"), vars(period)).fetchall(), np.int64)
-        rows = rows.reshape(-1, 3)
-        found.append(rows[is_vessel(rows[:, 0])].T)
-    heard = np.unique(np.concatenate([vessels for vessels, _, _ in found]))
-    declarations = pull_declarations(connection, Period(hours[0], hours[-1] + HOUR), heard)
-    digests = []
-    for hour, (vessels, counts, hashes) in zip(hours, found, strict=True):
-        marks = np.tile(int(hour.timestamp()) // 60 + CLASS_MARKS_MIN, len(vessels))
-        classes = declarations.at(vessels.repeat(len(CLASS_MARKS_MIN)), marks).reshape(
-            -1, len(CLASS_MARKS_MIN)
-        )
-        declared = classes @ 16 ** np.arange(len(CLASS_MARKS_MIN))
-        digests.append(_Digest(hour, int(counts.sum()), vessels, hashes ^ declared ^ (counts << 48)))
-    return digests
-
-
-def _make_due(
-    connection: Connection, detector: Detector, version: int, digests: list[_Digest], scored: Period
-) -> None:
-    due: dict[datetime, list[Ints]] = defaultdict(list)
-    windowing = WINDOWING[detector]
-    for now in digests:
-        key = {"detector": detector.value, "hour": now.hour}
-        before = connection.execute(query("progress.seen"), key, binary=True).fetchone() or ()
-        pairs = set(zip(now.vessels.tolist(), now.digests.tolist(), strict=True))
-        changed = np.array([mmsi for mmsi, _ in pairs ^ set(zip(*before, strict=True))], np.int64)
-        if len(changed):
-            seen = {
-                "reports": now.reports,
-                "vessels": array_text(now.vessels),
-                "digests": array_text(now.digests),
-            }
-            connection.execute(query("progress.see"), key | seen)
-            for shift in range(-windowing.after_min // 60, 1 - -windowing.before_min // 60):
-                due[now.hour + shift * HOUR].append(changed)
-    for hour, parts in due.items():
-        # An hour past the frontier becomes due through its own reports, once it has any.
-        if scored.since <= hour <= scored.until:
-            _add_due(connection, detector, version, hour, np.unique(np.concatenate(parts)))
-
-
-def _add_due(connection: Connection, detector: Detector, version: int, hour: datetime, vessels: Ints) -> None:
-    row = {"detector": detector.value, "hour": hour, "version": version, "vessels": array_text(vessels)}
-    connection.execute(query("progress.make_due"), row)
+def plan_again(identities: Identities, versions: Versions, period: Period) -> None:
+    """After `plan`: makes the period's hours due to these models, with the reports they now have."""
+    connection, source = identities.connection, identities.source
+    with connection.transaction():
+        connection.execute(query("progress.hold_all_work"))
+        known = _scored_periods(identities)
+        frontier = max(each.until for each in known.values())
+        period = Period(max(period.since, LONG_AGO), min(period.until, frontier + INSTANT)).whole_hours()
+        period = _still_kept(identities, period)
+        if period.since == period.until:
+            raise WakewatchError(
+                f"There are no reports in that period. The feed has reached {frontier:%Y-%m-%d %H:%M} UTC."
+            )
+        contexts = [context_of(detector, period) for detector in versions]
+        context = Period(min(c.since for c in contexts), max(c.until for c in contexts))
+        context = _still_kept(identities, context.whole_hours())
+        seen = {hour for (hour,) in connection.execute(query("progress.seen_since"), vars(context))}
+        hours = sorted({*source.busy_hours(context), *(hour for hour in seen if hour < context.until)})
+        identities.copy(Period(context.since, min(context.until, frontier + INSTANT)))
+        asked = Period(period.since, period.until - INSTANT)
+        for digests in read_digests(identities, hours, frontier):
+            for detector, version in versions.items():
+                make_due(connection, detector, version, digests, [asked, known[detector]])
+                for digest in digests:
+                    for hour in (digest.hour + shift * HOUR for shift in hours_reached(detector)):
+                        if period.since <= hour < period.until and len(digest.vessels):
+                            add_due(connection, detector, version, hour, digest.vessels)
+        for detector, version in versions.items():
+            row = {"detector": detector.value, "version": version, **vars(period)}
+            connection.execute(query("progress.hand_over"), row)

@@ -1,87 +1,101 @@
-"""Reads reports and identities from the source of AIS."""
+"""Reads reports from the source: the bureau's table, or `ais.positions`, which is simply the default."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-import psycopg
+from psycopg import Cursor
 
-from wakewatch.models.columns import Ints, run_starts
-from wakewatch.models.history import History
-from wakewatch.models.ships import UNKNOWN_CODES, Declarations, class_of, is_vessel
-from wakewatch.models.tracks import Reports, clean
+from wakewatch.db.session import Connection, array_text, connect_to_source
+from wakewatch.models.columns import Flags, Ints
+from wakewatch.models.ships import is_vessel
+from wakewatch.models.tracks import Reports
+from wakewatch.settings import Settings
+from wakewatch.source_settings import SourceSettings
 from wakewatch.sql import query
+from wakewatch.tasks.periods import HOUR, Period, hour_of
+from wakewatch.tasks.source_table import describe_identities, describe_positions
 
-Connection = psycopg.Connection[Any]
-
-HOUR, INSTANT = timedelta(hours=1), timedelta(microseconds=1)
 POSTGRES_EPOCH_S = datetime(2000, 1, 1, tzinfo=UTC).timestamp()
 ARRAY_HEADER_BYTES = 20
+MMSI_LIMIT = 2**30
 
 
-@dataclass(frozen=True)
-class Period:
-    since: datetime
-    until: datetime  # not included
+class Source:
+    def __init__(self, reader: Connection, settings: SourceSettings) -> None:
+        self.reader = reader
+        self.positions = describe_positions(reader, settings)
+        # None where the source tells nothing of them, and those that `ingest` loaded count.
+        self.identities = self.positions if self.positions.has_identities else None
+        if settings.identities:
+            self.identities = describe_identities(reader, settings, settings.identities)
+        self.area, self.within = None, self.positions.during()
+        if settings.area:
+            import shapely
+
+            self.area = shapely.from_wkt(settings.area)
+            shapely.prepare(self.area)
+            (west, south, east, north), (lon, lat) = self.area.bounds, self.positions.position()
+            self.within += f" AND {lon} BETWEEN {west} AND {east} AND {lat} BETWEEN {south} AND {north}"
+
+    def ask(self, name: str, period: Period, binary: bool = False, **values: object) -> Cursor[Any]:
+        """Runs a query in which `{reports}` are those of the period."""
+        statement = query(name).format(reports=self.positions.select(self.within))
+        return self.reader.execute(statement, self.positions.bounds(period) | values, binary=binary)
+
+    def count(self, period: Period) -> int:
+        return next(self.ask("source.count", period))[0]
+
+    def busy_hours(self, period: Period) -> Iterator[datetime]:
+        """The clock hours of the period that have a report."""
+        since = period.since
+        while since < period.until:
+            # The very next hour first, which is quick even where no index is sorted by time.
+            soon = Period(since, min(hour_of(since) + HOUR, period.until))
+            found = self.ask("source.any", soon).fetchone()
+            if not (found := found or self.ask("source.earliest", Period(since, period.until)).fetchone()):
+                return
+            yield hour_of(found[0])
+            since = hour_of(found[0]) + HOUR
+
+    def reports(self, periods: list[Period], vessels: Ints | None = None) -> Reports:
+        """As stored, of these vessels or all."""
+        chosen = None if vessels is None else array_text(vessels)
+        parts = [_parse([None] * 6)]
+        for period in periods:
+            for hour in self.busy_hours(period):
+                part = Period(max(hour, period.since), min(hour + HOUR, period.until))
+                parts.append(
+                    self._inside(_parse(next(self.ask("source.reports", part, True, vessels=chosen))))
+                )
+        return Reports.join(parts)
+
+    def _inside(self, reports: Reports) -> Reports:
+        if self.area is None:
+            return reports
+        import shapely
+
+        return reports[shapely.intersects_xy(self.area, reports.lon, reports.lat)]
 
 
-def aware(time: datetime | None) -> datetime | None:
-    """A time given without a zone is in UTC."""
-    return time.replace(tzinfo=UTC) if time and time.tzinfo is None else time
+@contextmanager
+def open_source(settings: Settings) -> Iterator[Source]:
+    with connect_to_source(settings) as reader:
+        yield Source(reader, settings.source)
 
 
-def hour_of(time: datetime) -> datetime:
-    return time.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+def is_scored(mmsi: Ints) -> Flags:
+    return (mmsi > 0) & (mmsi < MMSI_LIMIT) & is_vessel(mmsi)
 
 
-def array_text(values: Ints) -> str:
-    """An integer array as a parameter. The driver's own conversion is many times slower."""
-    return "{" + ",".join(map(str, values.tolist())) + "}"
-
-
-def busy_hours(connection: Connection, period: Period) -> Iterator[datetime]:
-    """The clock hours of the period that have a report."""
-    since = period.since
-    while first := next(connection.execute(query("source.earliest"), {**vars(period), "since": since}))[0]:
-        yield hour_of(first)
-        since = hour_of(first) + HOUR
-
-
-def pull_history(connection: Connection, periods: list[Period], vessels: Ints | None = None) -> History:
-    """The reports of these periods, in order, for these vessels or all."""
-    chosen = None if vessels is None else array_text(vessels)
-    parts = [_parse([None] * 6)]
-    for period in periods:
-        for hour in busy_hours(connection, period):
-            part = {
-                "since": max(hour, period.since),
-                "until": min(hour + HOUR, period.until),
-                "vessels": chosen,
-            }
-            parts.append(
-                _parse(next(connection.execute(query("source.reports"), part, prepare=False, binary=True)))
-            )
-    reports = Reports.join(parts)
-    parts.clear()
-    reports = clean(reports)
-    whole = Period(periods[0].since, periods[-1].until)
-    return History(reports, pull_declarations(connection, whole, reports.mmsi[run_starts(reports.mmsi)]))
+def unpack_array(column: bytes | None, kind: str) -> Any:
+    """A one-dimensional array without NULLs, from PostgreSQL's binary form."""
+    items = [("size", ">i4"), ("value", f">{kind}")]
+    return np.frombuffer(memoryview(column or b"")[ARRAY_HEADER_BYTES:], items)["value"].astype(kind)
 
 
 def _parse(columns: list[bytes | None]) -> Reports:
-    mmsi, micros, *values = (
-        np.frombuffer(
-            memoryview(column or b"")[ARRAY_HEADER_BYTES:], [("size", ">i4"), ("value", f">{kind}")]
-        )["value"].astype(kind)
-        for column, kind in zip(columns, ("i4", "i8", "f8", "f8", "f4", "f4"), strict=True)
-    )
-    return Reports(mmsi, micros / 1e6 + POSTGRES_EPOCH_S, *values)[is_vessel(mmsi)]
-
-
-def pull_declarations(connection: Connection, period: Period, vessels: Ints) -> Declarations:
-    parameters = {**vars(period), "vessels": array_text(vessels), "unknown": array_text(UNKNOWN_CODES)}
-    rows = connection.execute(query("source.types"), parameters, prepare=False).fetchall()
-    mmsi, time_s, code = np.array(rows, np.int64).reshape(-1, 3).T
-    return Declarations(mmsi, time_s, class_of(code))
+    mmsi, micros, *values = map(unpack_array, columns, ("i4", "i8", "f8", "f8", "f4", "f4"))
+    return Reports(mmsi, micros / 1e6 + POSTGRES_EPOCH_S, *values)[is_scored(mmsi)]

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from wakewatch.console import stage_progress
+from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, TooLittleTimeError, WakewatchError
 from wakewatch.settings import current_settings
-from wakewatch.sql import query
 from wakewatch.tasks.frontier import find_frontier
+from wakewatch.tasks.identities import Identities, pull_history
 from wakewatch.tasks.model_store import current_models, store_model
-from wakewatch.tasks.source import HOUR, INSTANT, Period, busy_hours, pull_history
-from wakewatch.tasks.step import connect, step
+from wakewatch.tasks.periods import HOUR, INSTANT, Period
+from wakewatch.tasks.source import open_source
+from wakewatch.tasks.step import step
 
 # A period with more reports is sampled, in blocks long enough for the longest horizon of any feature.
 MOST_REPORTS = 8_000_000
@@ -37,22 +39,25 @@ class Trained:
 def choose_periods(until: datetime | None) -> list[Period]:
     """The training days before the frontier, or as many blocks of them as fit in memory."""
     settings = current_settings()
-    with connect(settings) as connection:
-        frontier = find_frontier(connection, until)
+    with open_source(settings) as source:
+        frontier = find_frontier(source, until)
         if frontier is None:
             before = f" up to {until.isoformat()}" if until else ""
-            raise WakewatchError(f"There are no reports{before}. Load some with `wakewatch ingest FILE`.")
+            raise WakewatchError(
+                f"There are no reports{before}. Load some with `wakewatch ingest FILE`, or, if they are in "
+                "a table of your own, run `wakewatch check`."
+            )
         whole = Period(frontier - timedelta(days=settings.training_days), frontier + INSTANT)
         blocks = []
         for _, group in groupby(
-            busy_hours(connection, whole), lambda hour: (frontier - hour) // (BLOCK_HOURS * HOUR)
+            source.busy_hours(whole), lambda hour: (frontier - hour) // (BLOCK_HOURS * HOUR)
         ):
             hours = list(group)
             blocks.append(Period(max(hours[0], whole.since), min(hours[-1] + HOUR, whole.until)))
         chosen, reports = list[int](), 0
         # The newest block first, then the others at random.
         for place in [len(blocks) - 1, *np.random.default_rng(settings.seed).permutation(len(blocks) - 1)]:
-            reports += next(connection.execute(query("source.count"), vars(blocks[place])))[0]
+            reports += source.count(blocks[place])
             if chosen and reports > MOST_REPORTS:
                 break
             chosen.append(place)
@@ -62,8 +67,8 @@ def choose_periods(until: datetime | None) -> list[Period]:
 @step
 def train_model(detector: Detector, periods: list[Period]) -> Trained:
     settings = current_settings()
-    with connect(settings) as connection:
-        history = pull_history(connection, periods)
+    with connect(settings) as connection, open_source(settings) as source:
+        history = pull_history(Identities(connection, source), periods)
         current = current_models(connection).get(detector)
     winners = [tuple(current.metrics["chromosome"])] if current else []
     try:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 
 from wakewatch.models.columns import Columns, Flags, Ints
-from wakewatch.models.ships import CLASS_WORDS, UNKNOWN_CODES, class_of, named_like_gear
+from wakewatch.models.ships import CLASS_WORDS, class_of, named_like_gear
 from wakewatch.sql import query
-from wakewatch.tasks.source import Connection, array_text
+from wakewatch.tasks.identities import Identities
 
 
 @dataclass(frozen=True)
@@ -21,23 +20,10 @@ class Vessels(Columns):
     gear_name: Flags
 
 
-def refresh_vessels(connection: Connection, mmsi: Ints, as_of: datetime) -> Vessels:
-    rows = _identities(connection, mmsi, as_of)
-    columns = [list(column) for column in zip(*rows, strict=True)]
+def refresh_vessels(identities: Identities, mmsi: Ints, as_of: datetime) -> Vessels:
+    columns = [list(column) for column in zip(*identities.current(mmsi, as_of), strict=True)]
     _, names, _, _, codes = columns
     ship_class = class_of(np.array([code or 0 for code in codes]))
     words = [CLASS_WORDS[each] for each in ship_class]
-    connection.execute(query("verdicts.store_vessels"), [*columns, words], prepare=False)
+    identities.connection.execute(query("verdicts.store_vessels"), [*columns, words], prepare=False)
     return Vessels(mmsi, ship_class, np.array([named_like_gear(name) for name in names]))
-
-
-def outdated_vessels(connection: Connection, since: datetime, as_of: datetime) -> Ints:
-    """Those whose stored identity is no longer right, for what they have said since a time."""
-    stored = set(connection.execute(query("source.identified_since"), {"since": since}))
-    current = _identities(connection, np.array([row[0] for row in stored], np.int64), as_of)
-    return np.array([row[0] for row in current if row not in stored], np.int64)
-
-
-def _identities(connection: Connection, mmsi: Ints, as_of: datetime) -> list[tuple[Any, ...]]:
-    scope = {"vessels": array_text(mmsi), "until": as_of, "unknown": array_text(UNKNOWN_CODES)}
-    return connection.execute(query("source.identities"), scope, prepare=False).fetchall()

@@ -17,3 +17,7 @@ SELECT detector, version, metrics FROM wakewatch.models WHERE is_current ORDER B
 
 -- name: files
 SELECT format, name, content FROM wakewatch.models JOIN wakewatch.model_files USING (version) WHERE version = %s
+
+-- name: identity
+-- A worker may serve several databases, whose version numbers overlap.
+SELECT concat_ws(' ', version, format, trained_at) FROM wakewatch.models WHERE version = %s

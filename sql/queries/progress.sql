@@ -1,8 +1,22 @@
 -- name: lock
 SELECT pg_advisory_lock(hashtext('wakewatch.score'))
 
--- name: unlock
-SELECT pg_advisory_unlock(hashtext('wakewatch.score'))
+-- name: hold_all_work
+-- A worker can outlive the scorer that gave it a shard. The next plan waits for it.
+SELECT pg_advisory_xact_lock(hashtext('wakewatch.work'))
+
+-- name: hold_shard
+SELECT pg_advisory_xact_lock_shared(hashtext('wakewatch.work')), pg_advisory_xact_lock(hashtext('wakewatch.shard'), %(shard)s)
+
+-- name: take_turn
+-- Shards that end together would deadlock on the rows of their hours.
+SELECT pg_advisory_xact_lock(hashtext('wakewatch.done'))
+
+-- name: frontier
+SELECT max(frontier) FROM wakewatch.progress
+
+-- name: take_loaded_hours
+DELETE FROM ais.loaded_hours RETURNING hour
 
 -- name: periods
 SELECT detector, since, frontier FROM wakewatch.progress
@@ -14,19 +28,21 @@ EXCEPT TABLE wakewatch.progress
 ON CONFLICT (detector) DO UPDATE SET since = excluded.since, frontier = excluded.frontier
 
 -- name: seen
-SELECT vessels, digests FROM wakewatch.seen_hours WHERE detector = %(detector)s AND hour = %(hour)s
+SELECT reports, array_send(vessels), array_send(digests)
+FROM wakewatch.seen_hours WHERE detector = %(detector)s AND hour = %(hour)s
 
 -- name: see
-INSERT INTO wakewatch.seen_hours (detector, hour, reports, vessels, digests)
-VALUES (%(detector)s, %(hour)s, %(reports)s, %(vessels)s::integer[], %(digests)s::bigint[])
+WITH taken_in AS (DELETE FROM wakewatch.too_late WHERE hour = %(hour)s)
+INSERT INTO wakewatch.seen_hours (detector, hour, reports, vessels, digests, counts_all)
+VALUES (%(detector)s, %(hour)s, %(reports)s, %(vessels)s::integer[], %(digests)s::bigint[], true)
 ON CONFLICT (detector, hour) DO UPDATE
-SET reports = excluded.reports, vessels = excluded.vessels, digests = excluded.digests
+SET reports = excluded.reports, vessels = excluded.vessels, digests = excluded.digests, counts_all = true
 
 -- name: unsee
 DELETE FROM wakewatch.seen_hours WHERE detector = %(detector)s AND hour < %(until)s
 
--- name: seen_after
-SELECT DISTINCT hour FROM wakewatch.seen_hours WHERE hour > %(frontier)s AND reports > 0
+-- name: seen_since
+SELECT DISTINCT hour FROM wakewatch.seen_hours WHERE hour >= %(since)s AND reports > 0
 
 -- name: make_due
 -- An hour keeps the model that first scored it.
@@ -35,20 +51,46 @@ VALUES (%(detector)s, %(hour)s, %(version)s, %(vessels)s::integer[])
 ON CONFLICT (detector, hour) DO UPDATE
 SET due = ARRAY(SELECT DISTINCT unnest(known.due || excluded.due))
 
+-- name: hand_over
+UPDATE wakewatch.scored_hours SET model_version = %(version)s
+WHERE detector = %(detector)s AND hour >= %(since)s AND hour < %(until)s
+
 -- name: due_hours
 SELECT DISTINCT hour FROM wakewatch.scored_hours WHERE due IS NOT NULL ORDER BY hour LIMIT %(most)s
 
 -- name: reports_seen
-SELECT coalesce(sum(reports), 0) FROM (
+SELECT coalesce(sum(reports), 0)::bigint FROM (
     SELECT max(reports) AS reports FROM wakewatch.seen_hours
-    WHERE detector = ANY(%(detectors)s) AND hour >= %(since)s AND hour < %(until)s
+    WHERE hour >= %(since)s AND hour < %(until)s
     GROUP BY hour
 ) AS hours
 
 -- name: due
-SELECT detector, model_version, hour, due FROM wakewatch.scored_hours
+SELECT detector, model_version, hour, array_send(due) FROM wakewatch.scored_hours
 WHERE due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
 ORDER BY hour, detector
 
 -- name: done
-UPDATE wakewatch.scored_hours SET due = NULL WHERE due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
+UPDATE wakewatch.scored_hours
+SET due = nullif(ARRAY(SELECT unnest(due) EXCEPT SELECT unnest(%(vessels)s::integer[])), '{}')
+WHERE due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
+
+-- name: count_too_late
+WITH counted AS (
+    SELECT %(reports)s - coalesce(max(reports), 0) AS reports FROM wakewatch.seen_hours WHERE hour = %(hour)s
+    HAVING coalesce(bool_or(counts_all), true)
+), gone AS (
+    DELETE FROM wakewatch.too_late USING counted WHERE hour = %(hour)s AND counted.reports <= 0
+)
+INSERT INTO wakewatch.too_late SELECT %(hour)s, reports FROM counted WHERE reports > 0
+ON CONFLICT (hour) DO UPDATE SET reports = excluded.reports WHERE too_late.reports <> excluded.reports
+
+-- name: too_late
+SELECT sum(reports)::bigint, min(hour), max(hour) FROM wakewatch.too_late
+
+-- name: last_arrival
+SELECT arrival FROM wakewatch.arrivals WHERE name = %(name)s
+
+-- name: note_arrival
+INSERT INTO wakewatch.arrivals VALUES (%(name)s, %(arrival)s)
+ON CONFLICT (name) DO UPDATE SET arrival = excluded.arrival WHERE arrivals.arrival IS DISTINCT FROM excluded.arrival

@@ -1,73 +1,66 @@
+-- Queries on the source, which need only SELECT there. {reports} are those of one period, with our columns.
+
+-- name: relation
+SELECT coalesce(to_regclass(%s), to_regclass(%s))::text
+
+-- name: type_names
+SELECT oid, typname FROM pg_type WHERE oid = ANY(%s::oid[])
+
 -- name: reports
--- Whole columns in PostgreSQL's binary form, which NumPy reads in place. `since` is in, `until` out.
+-- Whole columns in PostgreSQL's binary form, which NumPy reads in place.
 SELECT
     array_send(array_agg(mmsi)),
     array_send(array_agg(ts)),
-    array_send(array_agg(ST_X(geom))),
-    array_send(array_agg(ST_Y(geom))),
+    array_send(array_agg(coalesce(lon, 'NaN'))),
+    array_send(array_agg(coalesce(lat, 'NaN'))),
     array_send(array_agg(coalesce(sog, 'NaN'))),
     array_send(array_agg(coalesce(cog, 'NaN')))
-FROM ais.positions
-WHERE ts >= %(since)s AND ts < %(until)s AND NOT ST_IsEmpty(geom)
-    AND (%(vessels)s::integer[] IS NULL OR mmsi + 0 = ANY(%(vessels)s::integer[]))
+FROM {reports} AS reports
+WHERE %(vessels)s::integer[] IS NULL OR mmsi = ANY(%(vessels)s::integer[])
 
 -- name: digests
 -- Changes when a vessel gains, loses or alters a report in the period.
-SELECT mmsi, count(*), bit_xor(hashfloat8extended(
-    date_part('epoch', ts) + ST_X(geom) + ST_Y(geom) + coalesce(sog, -1) + coalesce(cog, -1) / 7, 0))
-FROM ais.positions
-WHERE ts >= %(since)s AND ts < %(until)s
-GROUP BY mmsi
-ORDER BY mmsi
+SELECT array_send(array_agg(mmsi)), array_send(array_agg(count)), array_send(array_agg(digest))
+FROM (
+    SELECT mmsi, count(*), coalesce(bit_xor(hashfloat8extended(
+        date_part('epoch', ts) + lon + lat + coalesce(nullif(sog, 'NaN'), -1) + coalesce(nullif(cog, 'NaN'), -1) / 7,
+        0)), 0) AS digest
+    FROM {reports} AS reports
+    GROUP BY mmsi
+    ORDER BY mmsi
+) AS vessels
 
 -- name: count
-SELECT count(*) FROM ais.positions WHERE ts >= %(since)s AND ts < %(until)s
+SELECT count(*) FROM {reports} AS reports
+
+-- name: any
+SELECT ts FROM {reports} AS reports LIMIT 1
 
 -- name: earliest
-SELECT min(ts) FROM ais.positions WHERE ts >= %(since)s AND ts < %(until)s
+SELECT ts FROM {reports} AS reports ORDER BY clock LIMIT 1
 
--- name: latest_hour
--- The latest report up to a time, and the vessels heard in the hour that ends with it.
-SELECT latest, ARRAY(
-    SELECT DISTINCT mmsi FROM ais.positions WHERE ts > latest - interval '1 hour' AND ts <= latest)
-FROM (
-    SELECT max(ts) FROM ais.positions WHERE ts <= %(until)s AND mmsi <> ALL(%(ignored)s::integer[])
-) AS found (latest)
+-- name: latest
+SELECT ts FROM {reports} AS reports WHERE mmsi <> ALL(%(ignored)s::integer[]) ORDER BY clock DESC LIMIT 1
 
--- name: types
--- The known types declared in the period, with each vessel's last before it and first after it.
-SELECT mmsi, floor(date_part('epoch', ts))::bigint, ship_type
-FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi),
-LATERAL (
-    WITH known AS NOT MATERIALIZED (
-        SELECT ts, ship_type FROM ais.identities AS i
-        WHERE i.mmsi = vessel.mmsi AND ship_type <> ALL(%(unknown)s::smallint[]))
-    (SELECT * FROM known WHERE ts < %(since)s ORDER BY ts DESC LIMIT 1)
-    UNION ALL
-    (SELECT * FROM known WHERE ts >= %(since)s AND ts < %(until)s)
-    UNION ALL
-    (SELECT * FROM known WHERE ts >= %(until)s ORDER BY ts LIMIT 1)
-) AS declared
-ORDER BY mmsi, ts
+-- name: heard
+SELECT ARRAY(SELECT DISTINCT mmsi FROM {reports} AS reports)
+
+-- name: identity_digests
+SELECT date_trunc('hour', ts), sum(hashtextextended(
+    concat(ship_type, '|', name, '|', call_sign, '|', imo), (date_part('epoch', ts)::bigint << 30) + mmsi))
+FROM {identities} AS identities
+GROUP BY 1
 
 -- name: identities
--- The latest of each value up to a time, or failing that the first after it.
-SELECT
-    mmsi,
-    (array_agg(name ORDER BY place) FILTER (WHERE name IS NOT NULL))[1],
-    (array_agg(call_sign ORDER BY place) FILTER (WHERE call_sign IS NOT NULL))[1],
-    (array_agg(imo ORDER BY place) FILTER (WHERE imo IS NOT NULL))[1],
-    (array_agg(ship_type ORDER BY place) FILTER (WHERE ship_type <> ALL(%(unknown)s::smallint[])))[1]
-FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi)
-LEFT JOIN ais.identities USING (mmsi),
-LATERAL (SELECT ROW(ts > %(until)s, abs(date_part('epoch', ts - %(until)s)))) AS nearness (place)
-GROUP BY mmsi
-ORDER BY mmsi
+-- When each vessel first and last said each thing.
+SELECT mmsi, min({ts}), max({ts}), ship_type, name, call_sign, imo
+FROM {identities} AS identities
+WHERE num_nonnulls(ship_type, name, call_sign, imo) > 0
+GROUP BY mmsi, ship_type, name, call_sign, imo
 
--- name: identified_since
--- What is stored of the scored vessels that have said something of themselves since a time.
-SELECT mmsi, name, call_sign, imo, ship_type FROM wakewatch.vessels AS v,
-LATERAL (SELECT FROM ais.identities AS i WHERE i.mmsi = v.mmsi AND ts >= %(since)s LIMIT 1) AS said
+-- name: last_arrival
+SELECT max({arrival})::text FROM {relation} AS source
 
--- name: take_loaded_hours
-DELETE FROM ais.loaded_hours RETURNING hour
+-- name: arrived_for
+-- The hours of a period that have gained rows since an arrival.
+SELECT DISTINCT date_trunc('hour', ts) FROM {reports} AS reports

@@ -16,13 +16,13 @@ from wakewatch.cli.ingest import progress_bar, summary
 from wakewatch.console import as_launched
 from wakewatch.db.engine import database
 from wakewatch.db.schema import migrate
+from wakewatch.db.session import connect
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.settings import Settings, using
 from wakewatch.simulator import Case, simulate
 from wakewatch.sql import query
 from wakewatch.tasks.ingest import ingest_file
-from wakewatch.tasks.step import connect
 
 SHOWN_ALERTS = 10
 SLACK = timedelta(minutes=5)

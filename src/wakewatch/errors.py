@@ -11,3 +11,7 @@ class TooLittleDataError(WakewatchError):
 
 class TooLittleTimeError(WakewatchError):
     """The time budget cannot support a model."""
+
+
+class UnreachableError(WakewatchError):
+    """A server did not answer, and may do so later."""

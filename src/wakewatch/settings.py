@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import BaseModel, Field, SecretStr
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -18,13 +18,10 @@ from pydantic_settings import (
 
 from wakewatch.console import LAUNCHER_VARIABLE
 from wakewatch.errors import WakewatchError
+from wakewatch.source_settings import Section, SourceSettings
 
 PREFIX, CONFIG_VARIABLE = "WAKEWATCH_", "WAKEWATCH_CONFIG"
 DEMO_TRAINING = {"training_minutes": 3.5, "population": 8, "generations": 5}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class AnomalySettings(Section):
@@ -60,6 +57,7 @@ class Settings(BaseSettings):
     training_days: float = Field(28, gt=0, le=3660)
     first_score_days: float = Field(7, gt=0, le=36600)
     late_hours: int = Field(72, ge=0, le=24 * 90)
+    source: SourceSettings = SourceSettings()
     anomaly: AnomalySettings = AnomalySettings()
     imitation: ImitationSettings = ImitationSettings()
 
@@ -69,7 +67,8 @@ class Settings(BaseSettings):
             key: value for key, value in DEMO_TRAINING.items() if key not in self.anomaly.model_fields_set
         }
         anomaly = self.anomaly.model_copy(update=quick)
-        return self.model_copy(update={"database_url": None, "home": self.home / "demo", "anomaly": anomaly})
+        own = {"database_url": None, "home": self.home / "demo", "source": SourceSettings()}
+        return self.model_copy(update={**own, "anomaly": anomaly})
 
     @classmethod
     def settings_customise_sources(
@@ -95,16 +94,20 @@ def config_file() -> Path:
 
 def _refuse_unknown_variables() -> None:
     """A misspelt variable would otherwise leave its default in force, which may be another database."""
-    known = {CONFIG_VARIABLE, LAUNCHER_VARIABLE}
-    for name, field in Settings.model_fields.items():
-        keys = type(field.default).model_fields if isinstance(field.default, Section) else ()
-        known |= {f"{PREFIX}{each}".upper() for each in (name, *(f"{name}__{key}" for key in keys))}
+    known = {CONFIG_VARIABLE, LAUNCHER_VARIABLE, *_variables(Settings, PREFIX)}
     unknown = [name for name in os.environ if name.upper().startswith(PREFIX) and name.upper() not in known]
     if unknown:
         raise WakewatchError(
             f"No such setting: {', '.join(sorted(unknown))}. Correct or unset each. "
             "docs/running.md lists the settings."
         )
+
+
+def _variables(section: type[BaseModel], prefix: str) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield (variable := prefix + name.upper())
+        if isinstance(field.default, Section):
+            yield from _variables(type(field.default), f"{variable}__")
 
 
 _override: ContextVar[Settings | None] = ContextVar("settings", default=None)

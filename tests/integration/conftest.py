@@ -3,11 +3,13 @@
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from uuid import uuid4
 
 import pytest
-from sqlalchemy import text
+from outcomes import execute
+from sqlalchemy import NullPool, create_engine, text
 
-from wakewatch.db.engine import database
+from wakewatch.db.engine import database, driver
 from wakewatch.settings import AnomalySettings, ImitationSettings, Settings, using
 from wakewatch.simulator import simulate
 from wakewatch.tasks.ingest import ingest_file
@@ -66,3 +68,50 @@ def trained(prefect, server, port, tmp_path_factory):
         with engine.begin() as connection:
             connection.execute(text("TRUNCATE ais.positions, ais.identities, ais.loaded_hours"))
     return outcomes
+
+
+@pytest.fixture(scope="session")
+def evening(port):
+    """The hours that hold the planted anomalies, for the vessels with a case and a third of the others."""
+    reports = port.reports[port.reports.ts >= port.history_until - timedelta(hours=1)]
+    return reports[reports.mmsi.isin([case.mmsi for case in port.cases]) | (reports.mmsi % 3 == 0)]
+
+
+@pytest.fixture
+def bureau(server, settings, evening, monkeypatch):
+    """A database of the bureau's, with the evening in a table `voyages`. wakewatch may only read there."""
+    name = f"bureau_{uuid4().hex}"
+    execute(server, f"CREATE DATABASE {name} TEMPLATE template")
+    execute(server, f"CREATE ROLE {name} LOGIN")
+    engine = create_engine(server.url.set(database=name), poolclass=NullPool)
+    execute(engine, "DROP SCHEMA ais, wakewatch, reporting CASCADE")
+    execute(engine, f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {name}")
+    execute(
+        engine,
+        """CREATE TABLE voyages (mmsi integer, ts timestamptz, lon float8, lat float8, sog real, cog real,
+        heading integer, ship_type integer, name text, call_sign text)""",
+    )
+    with (
+        engine.begin() as connection,
+        driver(connection).cursor().copy("COPY voyages FROM STDIN CSV") as copy,
+    ):
+        copy.write(evening.to_csv(index=False, header=False))
+    url = server.url.set(drivername="postgresql", database=name, username=name, password="hunter2")
+    monkeypatch.setenv("WAKEWATCH_SOURCE__URL", url.render_as_string(hide_password=False))
+    monkeypatch.setenv("WAKEWATCH_SOURCE__POSITIONS", "voyages")
+    yield engine
+    execute(server, f"DROP DATABASE {name} WITH (FORCE)")
+    execute(server, f"DROP ROLE {name}")
+
+
+@pytest.fixture
+def configure(monkeypatch, tmp_path):
+    """Takes the text of wakewatch.toml."""
+
+    def write(toml):
+        (tmp_path / "wakewatch.toml").write_text(toml)
+        monkeypatch.setenv("WAKEWATCH_CONFIG", str(tmp_path / "wakewatch.toml"))
+        if "positions =" in toml:
+            monkeypatch.delenv("WAKEWATCH_SOURCE__POSITIONS", raising=False)
+
+    return write

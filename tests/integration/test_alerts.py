@@ -5,14 +5,16 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from sqlalchemy import MetaData, Table
 
+from wakewatch.db.session import connect
 from wakewatch.db.tables import alerts
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
 from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.anomaly_verdicts import write_verdicts
 from wakewatch.tasks.due import Due
-from wakewatch.tasks.source import HOUR, Period, pull_history
-from wakewatch.tasks.step import connect
+from wakewatch.tasks.identities import Identities, pull_history
+from wakewatch.tasks.periods import HOUR, Period
+from wakewatch.tasks.source import open_source
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 LON, LAT = -74.12345678901234, 1.5e-7
@@ -50,8 +52,13 @@ def test_an_hour_that_has_lost_its_reports_loses_its_alerts(settings):
     vessels, hour = np.array([7]), Period(START, START + HOUR)
     alert = Alert(7, "speed", START, START, START, 0.9, LON, LAT, "odd")
     due = Due(1, (vessels << 32) + int(START.timestamp()) // 3600, hour, START)
-    with connect(settings) as connection:
+    with connect(settings) as connection, open_source(settings) as source:
         reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], timedelta())
 
-        assert write_verdicts(connection, None, pull_history(connection, [hour], vessels), due) == 0
+        assert (
+            write_verdicts(
+                connection, None, pull_history(Identities(connection, source), [hour], vessels), due
+            )
+            == 0
+        )
         assert connection.execute("SELECT status FROM reporting.alerts").fetchall() == [("withdrawn",)]

@@ -3,19 +3,23 @@
 import pytest
 
 from wakewatch.cli.evaluate import evaluate
+from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
 from wakewatch.models.anomaly import comparison, training
 from wakewatch.settings import AnomalySettings
-from wakewatch.tasks.source import HOUR, Period, pull_history
-from wakewatch.tasks.step import connect
+from wakewatch.tasks.identities import Identities, pull_history
+from wakewatch.tasks.periods import HOUR, Period
+from wakewatch.tasks.source import open_source
 
 
 @pytest.mark.usefixtures("_unhurried")
 @pytest.mark.parametrize("labels", ["planted", "thresholds"])
 def test_the_same_seed_gives_the_same_model(settings, load, port, labels):
     load(port.reports)
-    with connect(settings) as connection:
-        history = pull_history(connection, [Period(port.history_until - 4 * HOUR, port.history_until)])
+    with connect(settings) as connection, open_source(settings) as source:
+        history = pull_history(
+            Identities(connection, source), [Period(port.history_until - 4 * HOUR, port.history_until)]
+        )
     quick = AnomalySettings(training_minutes=0.1, population=3, generations=2, labels=labels)
 
     (first, first_metrics), (second, second_metrics) = (

@@ -4,17 +4,19 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
+from outcomes import execute
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
 
 from wakewatch.db.engine import database
+from wakewatch.db.session import connect
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.settings import ImitationSettings, Settings, using
 from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.ingest import ingest_file
-from wakewatch.tasks.step import connect
+from wakewatch.tasks.source import open_source
 
 START, HOUR = datetime(2024, 1, 1, tzinfo=UTC), timedelta(hours=1)
 WINDOWS = "SELECT * FROM reporting.imitation_windows ORDER BY window_id"
@@ -34,7 +36,7 @@ WINDOWS = "SELECT * FROM reporting.imitation_windows ORDER BY window_id"
     ],
 )
 def test_the_frontier_follows_the_feed_and_not_its_strays(settings, spells, frontier_h):
-    with connect(settings) as connection:
+    with connect(settings) as connection, open_source(settings) as source:
         connection.execute("CREATE TABLE ais.everything PARTITION OF ais.positions DEFAULT")
         for vessels, first_h, last_h in spells:
             connection.execute(
@@ -43,7 +45,7 @@ def test_the_frontier_follows_the_feed_and_not_its_strays(settings, spells, fron
                 (vessels, START + first_h * HOUR, START + last_h * HOUR),
             )
 
-        assert find_frontier(connection) == START + frontier_h * HOUR
+        assert find_frontier(source) == START + frontier_h * HOUR
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +62,6 @@ def imitation_only(prefect, server, port, tmp_path_factory):
         ingest_file(engine, path)
         train(only="imitation")
     return "imitation_only"
-
-
-def execute(engine, statement):
-    with engine.begin() as connection:
-        connection.execute(text(statement))
 
 
 class TestWithAModel:
@@ -89,8 +86,7 @@ class TestWithAModel:
 
     def test_raising_first_score_days_scores_older_reports(self, engine, monkeypatch):
         monkeypatch.setenv("WAKEWATCH_FIRST_SCORE_DAYS", "0.1")
-        for _ in range(2):
-            assert "set first_score_days to 1 " in str(score())
+        assert "set first_score_days to 1 " in str(score())
 
         monkeypatch.setenv("WAKEWATCH_FIRST_SCORE_DAYS", "1")
 

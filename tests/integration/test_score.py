@@ -4,50 +4,19 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
+from outcomes import OUTCOME, assert_as_if_scored_at_once, read
 from pandas.testing import assert_frame_equal
-from sqlalchemy import text
 
 from wakewatch.demo import tally
 from wakewatch.flows.score import score
 from wakewatch.tasks import scoring
 
 HOUR = timedelta(hours=1)
-OUTCOME = {
-    "anomaly_verdicts": "SELECT * FROM reporting.anomaly_verdicts ORDER BY window_id",
-    "imitation_windows": "SELECT * FROM reporting.imitation_windows ORDER BY window_id",
-    "imitation_verdicts": "SELECT * FROM reporting.imitation_verdicts ORDER BY mmsi",
-    "alerts": """SELECT mmsi, kind, started_at, ended_at, key_at, score, reason FROM reporting.alerts
-        WHERE status = 'open' ORDER BY mmsi, started_at, kind""",
-}
 
 
 @pytest.fixture
 def template(trained):
     return "trained"
-
-
-def read(engine, query):
-    return pd.read_sql(text(query), engine)
-
-
-def outcome(engine):
-    return {name: read(engine, query) for name, query in OUTCOME.items()}
-
-
-def forget_scores(engine):
-    tables = "progress seen_hours scored_hours anomaly_windows findings alerts"
-    tables += " imitation_windows imitation_verdicts"
-    with engine.begin() as connection:
-        connection.execute(text("TRUNCATE " + ", ".join(f"wakewatch.{table}" for table in tables.split())))
-
-
-def assert_as_if_scored_at_once(engine):
-    piecemeal = outcome(engine)
-    forget_scores(engine)
-    score()
-    for name, rows in outcome(engine).items():
-        assert len(rows)
-        assert_frame_equal(piecemeal[name], rows, check_exact=True, obj=name)
 
 
 def test_every_planted_case_has_one_alert(engine, load, port):

@@ -6,15 +6,17 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli import demo, evaluate, ingest, score, sql, train
+from wakewatch.cli import check, demo, evaluate, ingest, score, sql, train
 from wakewatch.cli.failures import explain
 from wakewatch.console import console
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
+app.command()(check.check)
 app.command()(ingest.ingest)
 app.command()(train.train)
 app.command()(score.score)
+app.command()(score.rescore)
 app.command()(evaluate.evaluate)
 app.command()(sql.sql)
 

@@ -18,15 +18,16 @@ def evaluate(
 ) -> None:
     """Repeat the published comparisons on your own reports. No model is stored."""
     from wakewatch.console import console, stage_progress
-    from wakewatch.db.engine import database
+    from wakewatch.db.session import connect
     from wakewatch.settings import Settings
-    from wakewatch.tasks.source import aware, pull_history
-    from wakewatch.tasks.step import connect
+    from wakewatch.tasks.identities import Identities, pull_history
+    from wakewatch.tasks.periods import aware
+    from wakewatch.tasks.source import open_source
     from wakewatch.tasks.training import choose_periods
 
     settings = Settings()
-    with database(settings), connect(settings) as connection:
-        history = pull_history(connection, choose_periods.fn(aware(until)))
+    with connect(settings) as connection, open_source(settings) as source:
+        history = pull_history(Identities(connection, source), choose_periods.fn(aware(until)))
     comparison = import_module(f"wakewatch.models.{detector}.comparison")
     report = import_module(f"wakewatch.report.{detector}_evaluation")
     try:

@@ -19,3 +19,5 @@ Until = Annotated[
     datetime | None,
     typer.Option(parser=_time, metavar="TIME", help="Leave out later reports. ISO 8601; UTC unless it says."),
 ]
+Start = Annotated[datetime, typer.Option(parser=_time, metavar="TIME", help="ISO 8601; UTC unless it says.")]
+End = Annotated[datetime, typer.Option(parser=_time, metavar="TIME", help="The end, not included.")]

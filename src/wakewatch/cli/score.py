@@ -2,7 +2,8 @@
 
 import typer
 
-from wakewatch.cli.options import Until
+from wakewatch.cli.options import End, Start, Until
+from wakewatch.console import as_launched
 
 
 def score(until: Until = None) -> None:
@@ -13,4 +14,15 @@ def score(until: Until = None) -> None:
     with prefect_server(Settings().home):
         from wakewatch.flows import score as flow
 
-        typer.echo(flow.score(until))
+        typer.echo(as_launched(str(flow.score(until))))
+
+
+def rescore(since: Start, until: End) -> None:
+    """Score a period again, with the current models and any reports that came too late."""
+    from wakewatch.orchestration import prefect_server
+    from wakewatch.settings import Settings
+
+    with prefect_server(Settings().home):
+        from wakewatch.flows import rescore as flow
+
+        typer.echo(as_launched(str(flow.rescore(since, until))))

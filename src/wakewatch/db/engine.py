@@ -14,11 +14,15 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from wakewatch.db.embedded import embedded_server
 from wakewatch.db.schema import migrate
-from wakewatch.errors import WakewatchError
+from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.settings import Settings
 
 # A host that drops packets would otherwise hold a command for minutes. The URL can say otherwise.
 CONNECT_TIMEOUT_S = 10
+# So that a server or a cable that vanishes ends the run in minutes, and does not hang it for good.
+KEEPALIVES = {"keepalives_idle": "60", "keepalives_interval": "10", "keepalives_count": "6"}
+OWN_URL = "WAKEWATCH_DATABASE_URL (database_url in wakewatch.toml)"
+SOURCE_URL = "WAKEWATCH_SOURCE__URL (source.url in wakewatch.toml)"
 
 
 @dataclass
@@ -40,9 +44,11 @@ def database(settings: Settings) -> Iterator[Engine]:
         if place not in _open:
             with ExitStack() as stack:
                 url = (
-                    stack.enter_context(embedded_server(place)) if isinstance(place, Path) else _parse(place)
+                    stack.enter_context(embedded_server(place))
+                    if isinstance(place, Path)
+                    else _parse(place, OWN_URL)
                 )
-                engine = stack.enter_context(_connect(url))
+                engine = stack.enter_context(_connect(url, OWN_URL))
                 migrate(engine)
                 _open[place] = _Shared(engine, stack.pop_all())
         shared = _open[place]
@@ -56,12 +62,20 @@ def database(settings: Settings) -> Iterator[Engine]:
                 _open.pop(place).resources.close()
 
 
+@contextmanager
+def source_database(settings: Settings) -> Iterator[Engine]:
+    """An engine on the database that holds the reports. Nothing is created in one of the bureau's."""
+    url = settings.source.url
+    with _connect(_parse(url, SOURCE_URL), SOURCE_URL) if url else database(settings) as engine:
+        yield engine
+
+
 def driver(connection: Connection) -> psycopg.Connection[Any]:
     """The psycopg connection underneath, for COPY. It shares the transaction of `engine.begin()`."""
     return cast("psycopg.Connection[Any]", connection.connection.driver_connection)
 
 
-def _parse(secret: SecretStr) -> URL:
+def _parse(secret: SecretStr, setting: str) -> URL:
     text = secret.get_secret_value().strip()
     try:
         url = make_url(text)
@@ -75,31 +89,33 @@ def _parse(secret: SecretStr) -> URL:
         or "password=" in (url.password or "")
     ):
         raise WakewatchError(
-            "The database URL (WAKEWATCH_DATABASE_URL, or database_url in wakewatch.toml) must look like "
-            "postgresql://USER:PASSWORD@HOST:5432/DATABASE. Write an @ in the password as %40."
+            f"{setting} must look like postgresql://USER:PASSWORD@HOST:5432/DATABASE. "
+            "Write an @ in the password as %40."
         )
     return url.set(drivername="postgresql+psycopg")
 
 
 @contextmanager
-def _connect(url: URL) -> Iterator[Engine]:
+def _connect(url: URL, setting: str) -> Iterator[Engine]:
     defaults = {"connect_timeout": str(CONNECT_TIMEOUT_S), "application_name": "wakewatch"}
-    url = url.set(query={**defaults, **url.query, "client_encoding": "utf8"})
+    url = url.set(query={**defaults, **KEEPALIVES, **url.query, "client_encoding": "utf8"})
     with ExitStack() as stack:
         try:
             engine = create_engine(url, pool_pre_ping=True)
             stack.callback(engine.dispose)
-            event.listen(engine, "connect", _use_utc)
+            event.listen(engine, "connect", _set_up)
             engine.connect().close()
         except (ArgumentError, DBAPIError) as error:
-            raise WakewatchError(
+            raise UnreachableError(
                 f"Cannot connect to {url.set(drivername='postgresql', query={})}: "
                 f"{getattr(error, 'orig', error)}\n"
-                "Check that the server is running, and check WAKEWATCH_DATABASE_URL."
+                f"Check that the server is running, and check {setting}."
             ) from None
         yield engine
 
 
-def _use_utc(connection: psycopg.Connection[Any], _: object) -> None:
-    connection.execute("SET TimeZone = 'UTC'; SET DateStyle = 'ISO'")
+def _set_up(connection: psycopg.Connection[Any], _: object) -> None:
+    """The server, too, is to notice a client that has vanished, since it may hold the scorer's lock."""
+    watch = "".join(f"; SET tcp_{name} = {value}" for name, value in KEEPALIVES.items())
+    connection.execute(f"SET TimeZone = 'UTC'; SET DateStyle = 'ISO'{watch}")
     connection.commit()

@@ -1,0 +1,26 @@
+"""Score a period again, with the current models and whatever reports it now has."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime
+
+from prefect import flow
+
+from wakewatch.detectors import Detector
+from wakewatch.flows.score import Scored
+from wakewatch.settings import current_settings
+from wakewatch.tasks.lateness import too_late
+from wakewatch.tasks.periods import period_between
+from wakewatch.tasks.scoring import next_batch, plan_period, plan_work, score_batch, sole_scorer
+
+
+@flow(name="rescore", persist_result=False)
+def rescore(since: datetime, until: datetime) -> Scored:
+    period, windows = period_between(since, until), Counter[Detector]()
+    with sole_scorer(current_settings()) as scorer:
+        if plan := plan_work(scorer, period.until):
+            plan_period(scorer, period)
+            while batch := next_batch(scorer):
+                windows.update(score_batch(scorer, batch))
+            plan = replace(plan, left_out=None, too_late=too_late(scorer.identities.connection))
+    return Scored(plan, dict(windows), period.until)

@@ -1,0 +1,140 @@
+"""Looks the source over, and says what it holds and what is wrong with it."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from wakewatch.db.session import connect
+from wakewatch.models.plausibility import doubts
+from wakewatch.models.ships import ShipClass
+from wakewatch.models.tracks import UNDER_WAY_KN
+from wakewatch.settings import Settings
+from wakewatch.sql import query
+from wakewatch.tasks.frontier import find_frontier
+from wakewatch.tasks.identities import Identities, pull_history
+from wakewatch.tasks.lateness import too_late
+from wakewatch.tasks.periods import ALL_TIME, FAR_AHEAD, HOUR, INSTANT, Period
+from wakewatch.tasks.source import Source, open_source
+from wakewatch.tasks.source_indexes import missing_indexes
+from wakewatch.tasks.source_table import NUMBERS
+from wakewatch.wording import duration
+
+MOST_COUNTED = 10_000_000
+SAMPLE_REPORTS, SAMPLE_HOURS = 300_000, (1, 3, 12, 24)
+SPARSEST_S = 300  # beyond this, one lost report cuts a track
+AHEAD = timedelta(minutes=20)
+
+
+@dataclass
+class Checkup:
+    found: dict[str, str] = field(default_factory=dict)
+    wrong: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        lines = [f"{topic + ':':<13}{text}" for topic, text in self.found.items()]
+        return "\n".join(
+            [*lines, "", *([f"Problem: {each}" for each in self.wrong] or ["No problem found."])]
+        )
+
+
+def check_source(settings: Settings) -> Checkup:
+    checkup = Checkup()
+    with connect(settings) as connection, open_source(settings) as source:
+        _describe_mapping(checkup, source, settings)
+        checkup.wrong += missing_indexes(source)
+        if frontier := _describe_extent(checkup, source):
+            for hours in SAMPLE_HOURS:
+                sample = Period(frontier - hours * HOUR, frontier + INSTANT)
+                if source.count(sample) > SAMPLE_REPORTS:
+                    break
+            _describe_sample(checkup, Identities(connection, source), sample)
+            _describe_lateness(checkup, source, sample, settings)
+        if late := too_late(connection):
+            checkup.wrong.append(str(late))
+    return checkup
+
+
+def _describe_mapping(checkup: Checkup, source: Source, settings: Settings) -> None:
+    named = " ".join(settings.source.positions.split())
+    checkup.found["Source"] = f"{named}, in database {source.reader.info.dbname}"
+    for table in source.positions, source.identities:
+        if table:
+            pairs = (f"{ours} = {column.name} ({column.type})" for ours, column in table.columns.items())
+            checkup.found[table.setting.capitalize()] = ", ".join(pairs)
+
+
+def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
+    """Returns the frontier."""
+    table = source.positions
+    statement = query("check.rows").format(relation=table.relation)
+    (rows,) = next(source.reader.execute(statement, {"most": MOST_COUNTED}))
+    checkup.found["Rows"] = f"{rows:,}" + " or more" * (rows == MOST_COUNTED)
+    if not (frontier := find_frontier(source)):
+        column = table.columns["ts"]
+        statement = query("check.one_time").format(time=column.sql, relation=table.relation)
+        if example := source.reader.execute(statement, ()).fetchone():
+            remedy = "source.epoch_unit" if column.type in NUMBERS else "source.columns.ts"
+            checkup.wrong.append(
+                f"No report is dated from 2000 to now{' inside source.area' * bool(source.area)}. "
+                f"One time is {example[0]}. Check {remedy}{', the area and the axes' * bool(source.area)}."
+            )
+        else:
+            checkup.wrong.append(
+                "There are no reports. Run `wakewatch ingest FILE`, or set source.positions."
+            )
+        return None
+    (first,) = next(source.ask("source.earliest", ALL_TIME))
+    checkup.found["Time span"] = f"{first:%Y-%m-%d %H:%M} to {frontier:%Y-%m-%d %H:%M} UTC"
+    now = datetime.now(UTC)
+    if ahead := source.count(Period(now + AHEAD, FAR_AHEAD)):
+        checkup.found["Future"] = f"{ahead:,} reports are dated ahead, and wait for their time"
+        if (
+            source.count(Period(now + AHEAD, now + 14 * HOUR))
+            > 0.2 * source.count(Period(now - HOUR, now))
+            > 0
+        ):
+            checkup.wrong.append("The feed runs ahead of the clock. Check source.time_zone.")
+    return frontier
+
+
+def _describe_sample(checkup: Checkup, identities: Identities, sample: Period) -> None:
+    stored = identities.source.reports([sample])
+    checkup.wrong += doubts(stored)
+    history = pull_history(identities, [sample])
+    reports, vessels = history.reports, np.unique(history.reports.mmsi)
+    if not len(reports):
+        return
+    span = duration(sample.until - sample.since)
+    checkup.found["Sample"] = f"the last {span}: {len(stored):,} reports of {len(vessels):,} vessels"
+    (west, east), (south, north) = (np.quantile(axis, [0.001, 0.999]) for axis in (reports.lon, reports.lat))
+    checkup.found["Area"] = f"longitude {west:.2f} to {east:.2f}, latitude {south:.2f} to {north:.2f}"
+    gaps_s = np.diff(reports.time_s)[(np.diff(reports.mmsi) == 0) & ~(reports.sog[1:] <= UNDER_WAY_KN)]
+    if len(gaps_s):
+        checkup.found["Report rate"] = f"one every {np.median(gaps_s):.0f} s under way (median)"
+        if np.median(gaps_s) > SPARSEST_S:
+            checkup.wrong.append(f"Tracks need a report at least every {SPARSEST_S} s. Use a fuller table.")
+    typed = np.mean(history.declarations.at(vessels, np.zeros(len(vessels), np.int64)) != ShipClass.UNKNOWN)
+    checkup.found["Ship types"] = f"known for {typed:.0%} of vessels"
+    if not typed:
+        checkup.wrong.append(
+            "No vessel has a known type, so none can be judged for imitation. Set source.columns.ship_type "
+            "or source.identities, or load a file of ship types."
+        )
+
+
+def _describe_lateness(checkup: Checkup, source: Source, sample: Period, settings: Settings) -> None:
+    text = f"the newest report is {duration(datetime.now(UTC) - sample.until)} old"
+    table = source.positions
+    if "arrival" in table.columns and table.columns["arrival"].type not in NUMBERS:
+        parts = {"arrival": table.time("arrival"), "ts": table.time("ts"), "during": table.during()}
+        statement = query("check.delays").format(relation=table.relation, **parts)
+        if seconds := next(source.reader.execute(statement, table.bounds(sample)))[0]:
+            half, most, worst = (timedelta(seconds=each) for each in seconds)
+            text += f"; half arrive within {duration(half)}, 99% within {duration(most)}"
+            text += f", all within {duration(worst)}"
+            if half < settings.late_hours * HOUR < most:  # not a mere load of old data
+                checkup.wrong.append(
+                    f"Over 1% of reports come later than late_hours ({settings.late_hours})."
+                )
+    checkup.found["Lateness"] = text

@@ -1,0 +1,95 @@
+"""Compares each hour's reports with what was seen before, and makes due the windows that they bear on.
+
+No cursor moves through the reports, so it does not matter when or in what order they arrived.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from wakewatch.db.session import Connection, array_text
+from wakewatch.detectors import Detector
+from wakewatch.models.anomaly import kinds
+from wakewatch.models.columns import Ints
+from wakewatch.models.imitation import features
+from wakewatch.sql import query
+from wakewatch.tasks.identities import Identities
+from wakewatch.tasks.periods import HOUR, INSTANT, Period
+from wakewatch.tasks.source import is_scored, unpack_array
+
+# The widest windowing of each detector.
+WINDOWING = {Detector.ANOMALY: kinds.WINDOWING, Detector.IMITATION: features.WINDOWING}
+CLASS_MARKS_MIN = np.arange(0, 60, 5)  # the times in an hour at which any window reads a vessel's class
+CHUNK_HOURS = 24
+
+
+@dataclass(frozen=True)
+class Digest:
+    hour: datetime
+    reports: int  # of any sender
+    vessels: Ints
+    digests: Ints
+
+
+def context_of(detector: Detector, windows: Period) -> Period:
+    """The reports on which the windows that begin in a period depend."""
+    before, after = WINDOWING[detector].before_min, WINDOWING[detector].after_min
+    return Period(windows.since - timedelta(minutes=before), windows.until + timedelta(minutes=after))
+
+
+def read_digests(identities: Identities, hours: list[datetime], frontier: datetime) -> Iterator[list[Digest]]:
+    """Of these hours, which are in order, a bounded number at a time."""
+    for start in range(0, len(hours), CHUNK_HOURS):
+        chunk, found = hours[start : start + CHUNK_HOURS], []
+        for hour in chunk:
+            period = Period(hour, min(hour + HOUR, frontier + INSTANT))
+            columns = next(identities.source.ask("source.digests", period, binary=True))
+            found.append(np.array([*map(unpack_array, columns, ("i4", "i8", "i8"))], np.int64))
+        heard = np.unique(np.concatenate([vessels for vessels, _, _ in found]))
+        identities.complete(Period(hours[0], hours[-1] + HOUR), heard)
+        declarations = identities.declarations(Period(chunk[0], chunk[-1] + HOUR), heard)
+        digests = []
+        for hour, senders in zip(chunk, found, strict=True):
+            vessels, counts, hashes = senders[:, is_scored(senders[0])]
+            marks = np.tile(int(hour.timestamp()) // 60 + CLASS_MARKS_MIN, len(vessels))
+            classes = declarations.at(vessels.repeat(len(CLASS_MARKS_MIN)), marks)
+            declared = classes.reshape(-1, len(CLASS_MARKS_MIN)) @ 16 ** np.arange(len(CLASS_MARKS_MIN))
+            digests.append(Digest(hour, int(senders[1].sum()), vessels, hashes ^ declared ^ (counts << 48)))
+        yield digests
+
+
+def make_due(
+    connection: Connection, detector: Detector, version: int, digests: list[Digest], scored: list[Period]
+) -> None:
+    """Only hours from the start to the end, inclusive, of a `scored` period become due."""
+    due: dict[datetime, list[Ints]] = defaultdict(list)
+    for now in digests:
+        key = {"detector": detector.value, "hour": now.hour}
+        reports, *before = connection.execute(query("progress.seen"), key).fetchone() or (0, None, None)
+        vessels, hashes = map(unpack_array, before, ("i4", "i8"))
+        _, old, new = np.intersect1d(vessels, now.vessels, assume_unique=True, return_indices=True)
+        same = vessels[old][hashes[old] == now.digests[new]]
+        changed = np.setdiff1d(np.union1d(vessels, now.vessels), same, assume_unique=True)
+        if len(changed) or reports != now.reports:
+            seen = {"vessels": array_text(now.vessels), "digests": array_text(now.digests)}
+            connection.execute(query("progress.see"), key | seen | {"reports": now.reports})
+        if len(changed):
+            for shift in hours_reached(detector):
+                due[now.hour + shift * HOUR].append(changed)
+    for hour, parts in due.items():
+        # An hour past the frontier becomes due through its own reports, once it has any.
+        if any(period.since <= hour <= period.until for period in scored):
+            add_due(connection, detector, version, hour, np.unique(np.concatenate(parts)))
+
+
+def hours_reached(detector: Detector) -> range:
+    """From an hour of reports, to the hours whose windows depend on them."""
+    return range(-WINDOWING[detector].after_min // 60, 1 - -WINDOWING[detector].before_min // 60)
+
+
+def add_due(connection: Connection, detector: Detector, version: int, hour: datetime, vessels: Ints) -> None:
+    row = {"detector": detector.value, "hour": hour, "version": version, "vessels": array_text(vessels)}
+    connection.execute(query("progress.make_due"), row)

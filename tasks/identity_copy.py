@@ -1,0 +1,98 @@
+"""Keeps `wakewatch.identities`, a short copy of what the source knows of each vessel, in step with it."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wakewatch.db.copy import copy_in
+from wakewatch.db.session import Connection, array_text
+from wakewatch.errors import WakewatchError
+from wakewatch.models.columns import Ints
+from wakewatch.models.ships import UNKNOWN_CODES
+from wakewatch.readers import cells
+from wakewatch.readers.ship_types import type_codes
+from wakewatch.sql import query
+from wakewatch.tasks.periods import FAR_AHEAD, HOUR, INSTANT, LONG_AGO, Period
+from wakewatch.tasks.source import MMSI_LIMIT, is_scored
+from wakewatch.tasks.source_table import TEXTS, SourceTable
+
+# A registry dates its rows by the ship, long before AIS.
+HISTORY_SINCE = LONG_AGO.replace(year=1900)
+
+
+def copy_period(connection: Connection, reader: Connection, table: SourceTable, period: Period) -> None:
+    if "ts" in table.columns:
+        _copy_hours(connection, reader, table, period.whole_hours())
+        return
+    with connection.transaction():
+        connection.execute(query("identities.begin_copy"))
+        _stage(connection, reader, table, "true", {"always": LONG_AGO})
+        if twice := connection.execute(query("identities.two_types")).fetchone():
+            raise WakewatchError(
+                f"source.identities gives vessel {twice[0]} more than one type, and no time to order them "
+                "by. Name its time column in source.identity_columns.ts."
+            )
+        connection.execute(query("identities.date_changes"), vars(Period(LONG_AGO, period.until - INSTANT)))
+
+
+def _copy_hours(connection: Connection, reader: Connection, table: SourceTable, period: Period) -> None:
+    """Only the hours that have changed are read in full."""
+    statement = query("source.identity_digests").format(identities=table.select(table.during()))
+    digests = dict(reader.execute(statement, table.bounds(period)).fetchall())
+    copied = dict(connection.execute(query("identities.copied_hours"), vars(period)).fetchall())
+    for hour in sorted(digests.keys() | copied.keys()):
+        if digests.get(hour) != copied.get(hour):
+            one = Period(hour, hour + HOUR)
+            with connection.transaction():  # short, so that a training never holds up the scoring
+                connection.execute(query("identities.begin_copy"))
+                connection.execute(
+                    query("identities.forget_hour"), {**vars(one), "digest": digests.get(hour)}
+                )
+                _stage(connection, reader, table, table.during(), table.bounds(one))
+                connection.execute(query("identities.add"))
+
+
+def copy_outside(
+    connection: Connection, reader: Connection, table: SourceTable, period: Period, vessels: Ints
+) -> None:
+    """A history table may have said what a vessel is years ago, and never since."""
+    (untyped,) = next(connection.execute(query("identities.untyped"), {"vessels": array_text(vessels)}))
+    if "ts" not in table.columns or not untyped:
+        return
+    period = period.whole_hours()
+    with connection.transaction():
+        connection.execute(query("identities.begin_copy"))
+        for outside in Period(HISTORY_SINCE, period.since), Period(period.until, FAR_AHEAD):
+            where, values = of_vessels(table, untyped)
+            _stage(connection, reader, table, f"{table.during()} AND {where}", table.bounds(outside) | values)
+        connection.execute(query("identities.add"))
+
+
+def of_vessels(table: SourceTable, vessels: list[int]) -> tuple[str, dict[str, object]]:
+    """A condition in the column's own type, and its value."""
+    column = table.columns["mmsi"]
+    spellings = {*map(str, vessels), *(f"{mmsi:09}" for mmsi in vessels if column.type in TEXTS)}
+    return f"{column.sql} = ANY(%(vessels)s::{column.type}[])", {"vessels": "{" + ",".join(spellings) + "}"}
+
+
+def _stage(
+    connection: Connection, reader: Connection, table: SourceTable, where: str, values: dict[str, Any]
+) -> None:
+    ts = "ts" if "ts" in table.columns else "%(always)s"
+    rows = reader.execute(query("source.identities").format(identities=table.select(where), ts=ts), values)
+    if not (columns := list(zip(*rows.fetchall(), strict=True))):
+        return
+    mmsi = np.array(columns[0], np.int32)
+    ship_type, name, call_sign, imo = (pa.array(column, pa.string()) for column in columns[3:])
+    codes, imo = type_codes(ship_type), cells.imo_numbers(imo)
+    said = {
+        "ship_type": pc.if_else(pc.is_in(codes, pa.array(UNKNOWN_CODES, pa.int16())), None, codes),
+        "name": cells.words(pc.utf8_rtrim(name, "@ ")),  # AIS pads its text with @
+        "call_sign": cells.words(pc.utf8_rtrim(call_sign, "@ ")),
+        "imo": pc.if_else(pc.and_(pc.greater(imo, 0), pc.less(imo, MMSI_LIMIT)), imo, None).cast(pa.int32()),
+    }
+    for times in columns[1:3]:
+        ends = pa.table({"mmsi": mmsi, "ts": pa.array(times, pa.timestamp("us", "UTC")), **said})
+        copy_in(connection, "pg_temp.said", ends.filter(is_scored(mmsi)))

@@ -1,0 +1,46 @@
+"""What scoring leaves in the database."""
+
+import pandas as pd
+from pandas.testing import assert_frame_equal
+from sqlalchemy import text
+
+from wakewatch.flows.score import score
+
+OUTCOME = {
+    "anomaly_verdicts": "SELECT * FROM reporting.anomaly_verdicts ORDER BY window_id",
+    "imitation_windows": "SELECT * FROM reporting.imitation_windows ORDER BY window_id",
+    "imitation_verdicts": "SELECT * FROM reporting.imitation_verdicts ORDER BY mmsi",
+    "alerts": """SELECT mmsi, kind, started_at, ended_at, key_at, score, reason FROM reporting.alerts
+        WHERE status = 'open' ORDER BY mmsi, started_at, kind""",
+}
+
+
+def read(engine, query):
+    return pd.read_sql(text(query), engine)
+
+
+def execute(engine, statement):
+    with engine.begin() as connection:
+        connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+
+
+def outcome(engine):
+    return {name: read(engine, query) for name, query in OUTCOME.items()}
+
+
+def forget_scores(engine):
+    tables = "progress seen_hours scored_hours anomaly_windows findings alerts"
+    tables += " imitation_windows imitation_verdicts vessels too_late identities identity_hours"
+    with engine.begin() as connection:
+        connection.execute(
+            text("TRUNCATE " + ", ".join(f"wakewatch.{table}" for table in tables.split()) + " CASCADE")
+        )
+
+
+def assert_as_if_scored_at_once(engine):
+    piecemeal = outcome(engine)
+    forget_scores(engine)
+    score()
+    for name, rows in outcome(engine).items():
+        assert len(rows)
+        assert_frame_equal(piecemeal[name], rows, check_exact=True, obj=name)
