@@ -17,12 +17,16 @@ from sqlalchemy import Engine
 from wakewatch.db.copy import copy_in
 from wakewatch.db.engine import driver
 from wakewatch.models.ships import ShipClass, class_of
-from wakewatch.readers.files import Rejected, ReportFile
+from wakewatch.readers.files import ReportFile
 from wakewatch.readers.identities import IdentityLog
-from wakewatch.readers.options import ReadOptions
-from wakewatch.readers.reports import LARGEST_TYPE_CODE
+from wakewatch.readers.options import FIELDS, ReadOptions
+from wakewatch.readers.rejects import Rejected
+from wakewatch.readers.reports import EARLIEST
+from wakewatch.readers.ship_types import LARGEST_TYPE_CODE
 from wakewatch.sql import query
 from wakewatch.tasks.positions import PositionWriter
+
+UNKNOWN_TYPES = np.flatnonzero(class_of(np.arange(LARGEST_TYPE_CODE + 1)) == ShipClass.UNKNOWN).tolist()
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class IngestCounts:
     repeated: int
     rejections: tuple[Rejected, ...]
     absent_fields: tuple[str, ...]
+    # Rows that say who a vessel is, and not where.
+    identities: int = 0
+    notes: tuple[str, ...] = ()
 
     @property
     def rejected(self) -> int:
@@ -52,21 +59,36 @@ def ingest_file(
         connection.execute(query("ingest.begin"))
         positions, identities = PositionWriter(connection), IdentityLog(spill)
         for reports in batches:
-            positions.add(reports)
+            if reports["lon"].null_count < len(reports):
+                positions.add(
+                    reports.filter(reports["lon"].is_valid()) if reports["lon"].null_count else reports
+                )
             identities.add(reports)
         identity_hours = _store_identities(connection, identities)
         positions.finish()
+        if file.identities:
+            identity_hours |= _retyped_hours(connection, positions.changed_hours)
         hours = sorted(positions.changed_hours | identity_hours)
         connection.execute(query("ingest.mark_hours"), {"hours": hours})
-    present = {*file.header.columns}
-    if "registry_type" in present:  # it stands in for the broadcast type
-        present.add("ship_type")
+        _store_rejects(connection, file)
     return IngestCounts(
         stored=positions.stored,
         repeated=file.usable - positions.stored,
         rejections=tuple(file.rejected.values()),
-        absent_fields=tuple(field for field in file.header.layout.headers if field not in present),
+        absent_fields=_absent_fields(file),
+        identities=file.identities,
+        notes=tuple(file.notes),
     )
+
+
+def _absent_fields(file: ReportFile) -> tuple[str, ...]:
+    absent: set[str] = set()
+    for header in file.headers.values():
+        if not header.types_only:
+            # The registry's type stands in for the broadcast one.
+            stood_in = {"ship_type"} if "registry_type" in header.columns else set()
+            absent |= header.layout.headers.keys() - header.columns.keys() - stood_in - {"date"}
+    return tuple(field for field in FIELDS if field in absent)
 
 
 def _read_ahead(file: ReportFile) -> Generator[pa.Table, None, None]:
@@ -82,6 +104,28 @@ def _store_identities(connection: psycopg.Connection[Any], identities: IdentityL
     """Returns the hours that changed."""
     for rows in identities.run_ends():
         copy_in(connection, "pg_temp.staged_identities", rows)
-    known = np.flatnonzero(class_of(np.arange(LARGEST_TYPE_CODE + 1)) != ShipClass.UNKNOWN).tolist()
-    changed = connection.execute(query("ingest.merge_identities"), {"known": known}, prepare=False)
-    return {hour for (hour,) in changed}
+    values = {"unknown": UNKNOWN_TYPES, "undated": EARLIEST}
+    return {hour for (hour,) in connection.execute(query("ingest.merge_identities"), values, prepare=False)}
+
+
+def _retyped_hours(connection: psycopg.Connection[Any], marked: set[datetime]) -> set[datetime]:
+    """The hours, besides those `marked` already, with a report whose vessel may now have another type."""
+    values = {"unknown": UNKNOWN_TYPES, "marked": sorted(marked)}
+    return {hour for (hour,) in connection.execute(query("ingest.retyped_hours"), values, prepare=False)}
+
+
+def _store_rejects(connection: psycopg.Connection[Any], file: ReportFile) -> None:
+    """In place of those from an earlier load of the same path."""
+    name = str(file.path.resolve()).encode(errors="replace").decode()
+    connection.execute(query("ingest.forget_rejects"), {"file": name})
+    rows = [
+        {
+            "file": f"{name}/{row.part}" if row.part else name,
+            "line": row.line_number,
+            "reason": reason,
+            "text": row.line,
+        }
+        for reason, rejected in file.rejected.items()
+        for row in rejected.kept
+    ]
+    copy_in(connection, "ais.rejects", pa.Table.from_pylist(rows))

@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
+from nmea_logs import position, sentence, static, tagged
 from noaa_files import row, write
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
 from wakewatch.errors import WakewatchError
-from wakewatch.readers import delimited
+from wakewatch.readers import lines, rejects
 from wakewatch.tasks import positions
 from wakewatch.tasks.ingest import ingest_file
 
@@ -25,7 +26,7 @@ PARTITIONS = (
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 2000)
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 2000)
 
 
 def select(engine, statement):
@@ -95,7 +96,7 @@ def test_a_later_file_fills_in_what_was_missing_and_erases_nothing(engine, tmp_p
 
 
 def test_a_file_cut_short_stores_nothing(engine, tmp_path):
-    path = write(tmp_path / "a.csv", *map(report, range(600)))
+    path = write(tmp_path / "a.csv", *map(report, range(2000)))
     packed = gzip.compress(path.read_bytes())
     path.write_bytes(packed[: len(packed) // 2])
     blocks_written = []
@@ -150,3 +151,52 @@ def test_a_dry_run_describes_the_file_without_storing_or_heavy_imports(engine, t
     assert "longitude -74.25000 to -70.00000" in done.stdout
     assert not {"tensorflow", "prefect"} & set(done.stderr.split())
     assert select(engine, POSITIONS) == []
+
+
+def take_hours(engine):
+    with engine.begin() as connection:
+        return sorted(connection.exec_driver_sql("DELETE FROM ais.loaded_hours RETURNING hour").scalars())
+
+
+def test_a_file_of_types_marks_its_vessels_hours_and_a_later_one_replaces_it(engine, tmp_path):
+    untyped = {"Cargo": "", "VesselType": ""}
+    rows = report(0, **untyped), report(60, MMSI=5, **untyped), report(125, **untyped), report(180, Cargo=60)
+    ingest_file(engine, write(tmp_path / "a.csv", *rows))
+    take_hours(engine)
+    undated, types = datetime(2000, 1, 1, tzinfo=UTC), tmp_path / "types.csv"
+
+    for word, code, hours in [
+        ("Tanker", 80, [undated, at(0), at(120)]),
+        ("Fishing", 30, [undated, at(0), at(120)]),
+        ("Fishing", 30, []),
+        ("Undefined", 30, []),
+    ]:
+        types.write_text(f"MMSI;Name;Ship type\n367000001;LARK;{word}\n")
+        counts = ingest_file(engine, types)
+        assert (counts.stored, counts.repeated, counts.identities) == (0, 0, 1)
+        assert (367000001, undated, code, None, "LARK", None, None) in select(engine, IDENTITIES)
+        assert take_hours(engine) == hours
+
+
+def test_a_type_from_a_log_marks_the_hours_that_it_holds_for(engine, tmp_path):
+    def load(*messages):
+        log = (tagged(int(at(minutes).timestamp()), line) for minutes, line in messages)
+        (tmp_path / "a.nmea").write_text("\n".join(log))
+        ingest_file(engine, tmp_path / "a.nmea")
+        return take_hours(engine)
+
+    assert load(*((minutes, sentence(position())) for minutes in (0, 240))) == [at(0), at(240)]
+    assert load(*((60, line) for line in static(ship_type=70))) == [at(0), at(60), at(240)]
+    assert load(*((120, line) for line in static(ship_type=70))) == [at(120)]
+    assert load(*((180, line) for line in static(ship_type=30))) == [at(180), at(240)]
+
+
+def test_rejected_rows_are_kept_once_and_within_bounds(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(rejects, "KEPT_PER_REASON", 2)
+    path = write(tmp_path / "a.csv", row(), "cut\0short", *[row(LAT=91)] * 3)
+    assert [ingest_file(engine, path).rejected for _ in range(2)] == [4, 4]
+    assert select(engine, "SELECT file, line, reason, text FROM ais.rejects ORDER BY line") == [
+        (str(path), 3, "malformed row", "cut\ufffdshort"),
+        (str(path), 4, "position not available", row(LAT=91)),
+        (str(path), 5, "position not available", row(LAT=91)),
+    ]

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from noaa_files import HEADER, row, write
 
 from wakewatch.errors import WakewatchError
-from wakewatch.readers import cells, delimited
+from wakewatch.readers import lines
 from wakewatch.readers.files import ReportFile
 from wakewatch.readers.identities import IdentityLog
 from wakewatch.readers.options import DateOrder, ReadOptions
+from wakewatch.readers.times import read_times
 
 FORMATS = Path(__file__).parents[3] / "shared/data/formats"
 CLEAN = f"{HEADER}\n{row()}\n"
@@ -162,10 +163,11 @@ def test_a_bad_row_is_counted_and_skipped(path, line, reason):
         (CLEAN.replace("LAT", "Y").encode(), "column for latitude"),
         (CLEAN.replace("SOG", "Latitude").encode(), "both hold the latitude"),
         ((CLEAN + CLEAN.replace("LAT,LON", "LON,LAT")).encode(), "second header"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        (bytes(range(256)) * 4, "--encoding"),
+        ((CLEAN + f"{row()}\n" * 1000 + row(VesselName="ÆRØ")).encode("cp1252"), "--encoding"),
         (b"x" * 20_000, "line 1 is longer"),
         (CLEAN.encode() + b"x" * 20_000, "line 3 is longer"),
-        (zipped(CLEAN, CLEAN), "holds 2 files"),
+        (zipped(CLEAN, "a,b\n1,2"), "AIS/1.csv: no header"),
         (CLEAN.replace("2024-01-31T", "01/02/2024 ").encode(), "--date-order"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -177,8 +179,8 @@ def test_an_unreadable_file_is_refused_with_the_cause(path, content, message):
 
 
 def test_another_encoding_can_be_named(path):
-    path.write_bytes(CLEAN.encode("utf-16"))
-    assert read(path, encoding="utf-16") == ([EXPECTED], {})
+    path.write_bytes(CLEAN.encode("utf-16-be"))
+    assert read(path, encoding="utf-16-be") == ([EXPECTED], {})
 
 
 @given(
@@ -197,7 +199,7 @@ def test_another_encoding_can_be_named(path):
 def test_any_spelling_of_a_time_gives_that_time(moment, zone_quarters, spelling):
     pattern, order = spelling
     text = moment.astimezone(timezone(timedelta(minutes=15 * zone_quarters))).strftime(pattern)
-    assert cells.times(pa.array([text]), order)[0].as_py().replace(tzinfo=UTC) == moment
+    assert read_times(pa.array([text]), order).in_utc(UTC)[0].as_py() == moment
 
 
 junk = st.text(st.sampled_from('",;x0-. \t\0é'), max_size=8)
@@ -209,7 +211,7 @@ damaged_rows = st.builds(lambda column, cell: row(**{column: cell}), st.sampled_
 def test_damaged_rows_are_all_accounted_for_and_spare_their_neighbours(path, damaged, block_size):
     write(path, *(line for bad in damaged for line in (bad, row(MMSI=987654321))))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "BLOCK_CHARACTERS", block_size)
+        patch.setattr(lines, "BLOCK_CHARACTERS", block_size)
         reports, rejected = read(path)
     assert len(reports) + sum(rejected.values()) == 2 * len(damaged)
     assert reports.count(EXPECTED | {"mmsi": 987654321}) == len(damaged)
@@ -236,10 +238,10 @@ def test_identities_keep_the_ends_of_each_known_types_run_in_any_row_order(path,
 @pytest.mark.skipif(not FORMATS.exists(), reason="needs the real samples")
 @pytest.mark.parametrize("name", ["noaa-2016.csv", "noaa-2020-reordered.csv", "noaa-2023.csv"])
 def test_every_row_of_the_real_samples_has_the_values_on_its_line(name):
-    header, *lines = (line.split(",") for line in (FORMATS / name).read_text().splitlines())
+    header, *rows = (line.split(",") for line in (FORMATS / name).read_text().splitlines())
     reports, rejected = read(FORMATS / name)
     assert rejected == {}
-    for report, line in zip(reports, lines, strict=True):
+    for report, line in zip(reports, rows, strict=True):
         source = dict(zip(header, line, strict=False))
         assert report["ts"].isoformat() == source["BaseDateTime"] + "+00:00"
         assert [report[key] for key in ("mmsi", "lon", "lat")] == [

@@ -1,108 +1,88 @@
 """Cuts delimited text into blocks of cells. One line is one row, so a stray quote spoils only its own."""
 
 import csv
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from wakewatch.errors import WakewatchError
-from wakewatch.readers.layouts import LAYOUTS, REQUIRED, Layout
+from wakewatch.readers.blocks import Block, Skipped, Table
+from wakewatch.readers.cells import EMPTY_CELLS, matches
+from wakewatch.readers.headers import Header, NotAisError, confirm, given_header, match_header, no_header
+from wakewatch.readers.lines import MAX_HEADER_LINE, MAX_LINE_BYTES, read_lines, too_long
+from wakewatch.readers.options import Columns
 
-# A report takes under 300 bytes. Anything far longer is not a table of them.
-MAX_LINE_BYTES = 10_000
-# Room for titles and export details above the header.
-MAX_HEADER_LINE = 50
-# About 100,000 reports: enough to make the cost of each block's queries small.
-BLOCK_CHARACTERS = 8 << 20
 DELIMITERS = ",;\t|"
-# What spreadsheets, databases and pandas write for "no value".
-EMPTY_CELLS = ["", "NULL", "null", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", r"\N"]
 
 
-@dataclass(frozen=True)
-class Header:
-    layout: Layout
-    delimiter: str
-    names: list[str]
-    columns: dict[str, int]
-    line_number: int
-
-
-@dataclass(frozen=True)
-class Block:
-    """The lines that are not blank, and a row of text cells, by field, for each well-formed one."""
-
-    lines: pa.Array
-    line_numbers: NDArray[np.intp]
-    well_formed: NDArray[np.bool_]
-    cells: pa.Table
-
-
-def read_header(text: TextIO) -> Header:
-    """Reads up to and including the first line that names the required fields of a layout."""
-    missing = list(REQUIRED)
-    for number in range(1, MAX_HEADER_LINE + 1):
-        line = text.readline(MAX_LINE_BYTES + 1)
-        if number == 1 and not line:
-            raise WakewatchError("it is empty.")
+def read_delimited(text: TextIO, opening: Sequence[str], given: Columns) -> Table:
+    """The table under the first line of `opening` that is a header. The rest of it is in `text`."""
+    if not opening:
+        raise NotAisError("it is empty.")
+    closest = match_header([], given)
+    for number, line in enumerate(opening, 1):
         if len(line.encode()) > MAX_LINE_BYTES:
-            raise _too_long(number)
-        for delimiter, layout in product(DELIMITERS, LAYOUTS):
-            names = next(csv.reader([line.lstrip("\ufeff")], delimiter=delimiter), [])
-            columns = layout.locate(names)
-            missing = min(missing, [field for field in REQUIRED if field not in columns], key=len)
-            if not missing:
-                return Header(layout, delimiter, names, columns, number)
-    raise WakewatchError(
-        f"no header in its first {MAX_HEADER_LINE} lines has a column for {', '.join(missing)}. "
-        "Expected CSV with NOAA's headers, such as MMSI, BaseDateTime, LAT and LON."
-    )
+            raise NotAisError(too_long(number))
+        for mark in DELIMITERS:
+            header = match_header(_split(line, mark), given)
+            if not header.missing:
+                blocks = _blocks(read_lines(text, opening, number), confirm(header, given), mark, given)
+                return Table(header, blocks)
+            closest = min(closest, header, key=lambda each: len(each.missing))
+    if not given.in_order:
+        raise no_header(closest, f"in its first {MAX_HEADER_LINE} lines")
+    header = given_header(given)
+    widths = {mark: [len(_split(line, mark)) for line in opening] for mark in DELIMITERS}
+    mark = max(DELIMITERS, key=lambda each: widths[each].count(len(header.names)))
+    if len(header.names) not in widths[mark]:
+        widest = max(max(each) for each in widths.values())
+        raise WakewatchError(
+            f"it has {widest} columns, and --columns lists {len(header.names)}. Write - for each one to skip."
+        )
+    return Table(header, _blocks(read_lines(text, opening, 0), header, mark, given))
 
 
-def read_blocks(text: TextIO, header: Header) -> Iterator[Block]:
-    """The rest of the text, after its header."""
-    mark = header.delimiter
+def _blocks(
+    chunks: Iterator[tuple[int, pa.Array]], header: Header, mark: str, given: Columns
+) -> Iterator[Block]:
     cell = f'(?:(?:"(?:[^"]|"")*")?(?:[^"{mark}][^{mark}]*)?)'
     row = "^" + f"[{mark}]".join([cell] * len(header.names)) + "$"
-    first_number = header.line_number + 1
-    while block := text.read(BLOCK_CHARACTERS) + text.readline(MAX_LINE_BYTES + 1):
-        lines = _split_lines(block.encode(), first_number)
-        filled = np.flatnonzero(~_matches(lines, rf'^[\s"{mark}]*$'))
-        line_numbers = first_number + filled
-        first_number += len(lines)
-        lines = lines.take(filled)
-        well_formed = _matches(lines, row)
+    for first_number, lines in chunks:
+        filled = np.flatnonzero(~matches(lines, rf'^[\s"{mark}]*$'))
+        line_numbers, lines = first_number + filled, lines.take(filled)
+        well_formed = matches(lines, row)
         mended = lines
         if not well_formed.all():
             mended = pc.replace_with_mask(lines, ~well_formed, _mend_quote(lines.filter(~well_formed), mark))
-            well_formed = _matches(mended, row)
-        yield Block(lines, line_numbers, well_formed, _cells(mended.filter(well_formed), header))
+            well_formed = matches(mended, row)
+        malformed = Skipped("malformed row", line_numbers[~well_formed], lines.filter(~well_formed))
+        if len(malformed.lines):
+            lines, mended = lines.filter(well_formed), mended.filter(well_formed)
+        cells = _cells(mended, header, mark)
+        unnumbered = lines.filter(
+            pc.invert(pc.ascii_is_decimal(cells["mmsi"].combine_chunks())).fill_null(True)
+        )
+        _refuse_other_headers(pa.concat_arrays([malformed.lines, unnumbered]), header, mark, given)
+        yield Block(cells, line_numbers[well_formed], lines, [malformed])
 
 
-def refuse_other_headers(lines: pa.Array, header: Header) -> None:
+def _refuse_other_headers(lines: pa.Array, header: Header, mark: str, given: Columns) -> None:
     """Files joined end to end may differ in column order, which would swap latitude and longitude."""
-    for line in pc.unique(lines.filter(_matches(lines, "(?i)mmsi"))).to_pylist():
-        columns = header.layout.locate(next(csv.reader([line], delimiter=header.delimiter)))
-        if columns != header.columns and all(field in columns for field in REQUIRED):
+    for line in pc.unique(
+        lines.filter(matches(lines, "(?i)mmsi|lon|lng|经度") & ~matches(lines, r"\d{7}|\d:\d\d:"))
+    ).to_pylist():
+        other = match_header(_split(line, mark), given)
+        same = (other.columns, other.zone, other.scales) == (header.columns, header.zone, header.scales)
+        if not other.missing and not same:
             raise WakewatchError("it has a second header with other columns. Load its parts as two files.")
 
 
-def _split_lines(block: bytes, first_number: int) -> pa.Array:
-    if not block.endswith(b"\n"):
-        block += b"\n"
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-    offsets = np.append(0, ends).astype(np.int32)
-    too_long = np.diff(offsets) > MAX_LINE_BYTES
-    if too_long.any():
-        raise _too_long(first_number + int(too_long.argmax()))
-    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
+def _split(line: str, mark: str) -> list[str]:
+    return next(csv.reader([line], delimiter=mark), [])
 
 
 def _mend_quote(lines: pa.Array, mark: str) -> pa.Array:
@@ -113,14 +93,14 @@ def _mend_quote(lines: pa.Array, mark: str) -> pa.Array:
     unclosed = rf'((?:^|[{mark}])"(?:[^"\n{mark}]|"")*)([\n{mark}])'
     unopened = rf'([^"])"[{mark}]*\n'
     mended = pc.if_else(
-        _matches(lines, unopened) & ~_matches(lines, unclosed),
+        matches(lines, unopened) & ~matches(lines, unclosed),
         pc.replace_substring(pc.replace_substring_regex(lines, unopened, "\\1\n"), '""', '"'),
         pc.replace_substring_regex(lines, unclosed, r'\1"\2'),
     )
     return pc.if_else(pc.count_substring(lines, '"').to_numpy() % 2 == 1, mended, lines)
 
 
-def _cells(lines: pa.Array, header: Header) -> pa.Table:
+def _cells(lines: pa.Array, header: Header, mark: str) -> pa.Table:
     if not len(lines):
         return pa.table({field: pa.array([], pa.string()) for field in header.columns})
     fields = {number: field for field, number in header.columns.items()}
@@ -129,7 +109,7 @@ def _cells(lines: pa.Array, header: Header) -> pa.Table:
     return pyarrow.csv.read_csv(
         pa.BufferReader(joined),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=joined.size + 1),
-        pyarrow.csv.ParseOptions(delimiter=header.delimiter),
+        pyarrow.csv.ParseOptions(delimiter=mark),
         pyarrow.csv.ConvertOptions(
             include_columns=list(header.columns),
             column_types=dict.fromkeys(header.columns, pa.string()),
@@ -137,15 +117,4 @@ def _cells(lines: pa.Array, header: Header) -> pa.Table:
             strings_can_be_null=True,
             check_utf8=False,
         ),
-    )
-
-
-def _matches(lines: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    return pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False)
-
-
-def _too_long(line_number: int) -> WakewatchError:
-    return WakewatchError(
-        f"line {line_number:,} is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
-        "Expected CSV with one report a line."
     )

@@ -1,0 +1,10 @@
+"""The rows that `ingest` skipped."""
+
+from wakewatch.db.schema import execute_sql_beside
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    execute_sql_beside(__file__)
