@@ -136,6 +136,7 @@ def test_only_mmsi_time_and_position_are_required(path):
         (row(LAT=91), "position not available"),
         (row(LON=0, LAT=0), "position not available"),
         (row(LAT="inf"), "position not available"),
+        (row(LON="74.25-"), "missing or unreadable position"),
         (row(LAT="north"), "missing or unreadable position"),
         (row(MMSI="3.67E+08"), "missing or unreadable MMSI"),
         (row(MMSI=2**32 + 5), "missing or unreadable MMSI"),

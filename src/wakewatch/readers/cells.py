@@ -18,6 +18,8 @@ _ANGLE = (
     r"(?:(?P<seconds>[0-5]?\d(?:\.\d+)?)[\"'\x{2032}\x{201d}秒]*)?)?)?)?"
     r" ?(?P<after>[nsew])?$"
 )
+# A minus sign at the end, minutes after a fraction, or bare numbers such as "121 500".
+_NO_ANGLE = r"- ?[nsew]?$|\.\d+\D+\d|^-?[\d. -]+$"
 # What spreadsheets, databases and pandas write for "no value".
 EMPTY_CELLS = ["", "NULL", "null", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", r"\N"]
 
@@ -69,7 +71,8 @@ def degrees(cells: pa.Array, hemispheres: str) -> pa.Array:
     plain = numbers(cells)
     if plain.null_count == cells.null_count:
         return plain
-    parts = pc.extract_regex(pc.replace_substring(pc.utf8_lower(words(cells)), ",", "."), _ANGLE)
+    text = pc.replace_substring(pc.utf8_lower(words(cells)), ",", ".")
+    parts = pc.extract_regex(pc.if_else(matches(text, _NO_ANGLE), None, text), _ANGLE)
     side = pc.binary_join_element_wise(pc.struct_field(parts, "before"), pc.struct_field(parts, "after"), "")
     positive, negative = {"ew": ("e|东经|", "w|西经|-"), "ns": ("n|北纬|", "s|南纬|-")}[hemispheres]
     sign = 1.0 * matches(side, f"^({positive})$") - matches(side, f"^({negative})$")

@@ -41,7 +41,7 @@ def with_day_order(table: Table, given: DateOrder | None) -> Iterator[tuple[Bloc
                 raise WakewatchError(
                     f"the date {seen[proved[0]]!r} is not {usual}, as its provider's are. {_SAY_WHICH}"
                 )
-            order = None if None not in seen else given if len(proved) > 1 else (proved or [usual])[0]
+            order = None if None not in seen else given if len(proved) > 1 else next(iter(proved), usual)
             spill.seek(0)
             for _ in range(waiting):
                 yield pickle.load(spill), order

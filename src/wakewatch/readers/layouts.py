@@ -30,7 +30,11 @@ HEADERS = {
 }
 
 _TENTHS = "x10 01 110 tenths"
-_DEGREES = {1: "deg degree degrees 度", 10: f"{_TENTHS} degx10 degreesx10 01deg 01度", 100: "x100 001 001度"}
+_DEGREES: Mapping[float, str] = {
+    1: "deg degree degrees 度",
+    10: f"{_TENTHS} degx10 degreesx10 01deg 01度",
+    100: "x100 001 001度",
+}
 _COORDINATES = {
     1: "deg degree degrees dd decimaldegrees wgs84 度",
     600_000: "x600000 110000min 110000分",
@@ -90,7 +94,7 @@ LAYOUTS = (
         ("timestamp", "typeofmobile"),
         HEADERS | {"station": "typeofmobile"},
         date_order=DateOrder.DAY_FIRST,
-        ship_stations=r"(?i)^\s*class\s*[ab]\s*$",
+        ship_stations=r"(?i)^class ?[ab]$",
     ),
     Layout("Kystverket", ("datetimeutc", "trueheading", "navstatus")),
     COMMON,

@@ -81,7 +81,9 @@ def check_rows(
     on_earth = pc.and_(pc.less_equal(pc.abs(lon), 180), pc.less_equal(pc.abs(lat), 90))
     faults = {}
     if layout.ship_stations:
-        faults["not a ship"] = pc.invert(pc.match_substring_regex(column("station"), layout.ship_stations))
+        faults["not a ship"] = pc.invert(
+            pc.match_substring_regex(cells.words(column("station")), layout.ship_stations)
+        )
     faults |= {
         "missing or unreadable MMSI": mmsi.is_null(),
         "local time that a clock change repeats or skips": pc.and_(ts.is_null(), times.clock.is_valid()),
