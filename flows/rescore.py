@@ -4,17 +4,16 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
-from prefect import flow
-
 from wakewatch.detectors import Detector
 from wakewatch.flows.score import Scored
 from wakewatch.settings import current_settings
 from wakewatch.tasks.lateness import too_late
 from wakewatch.tasks.periods import period_between
 from wakewatch.tasks.scoring import next_batch, plan_period, plan_work, score_batch, sole_scorer
+from wakewatch.tasks.step import flow
 
 
-@flow(name="rescore", persist_result=False)
+@flow
 def rescore(since: datetime, until: datetime) -> Scored:
     period, windows = period_between(since, until), Counter[Detector]()
     with sole_scorer(current_settings()) as scorer:

@@ -4,13 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from prefect import flow
-
 from wakewatch.detectors import Detector
 from wakewatch.settings import current_settings
 from wakewatch.tasks.periods import aware
 from wakewatch.tasks.planning import Plan
 from wakewatch.tasks.scoring import next_batch, plan_work, score_batch, sole_scorer
+from wakewatch.tasks.step import flow
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Scored:
         return f"{text} {self.plan.too_late or ''}".strip()
 
 
-@flow(name="score", persist_result=False)
+@flow
 def score(until: datetime | None = None) -> Scored:
     windows: Counter[Detector] = Counter()
     with sole_scorer(current_settings()) as scorer:

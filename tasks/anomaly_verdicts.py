@@ -1,6 +1,9 @@
 """Writes the anomaly model's verdicts, and the alerts that follow from them."""
 
+from dataclasses import replace
 from datetime import timedelta
+
+import numpy as np
 
 from wakewatch.db.copy import copy_in
 from wakewatch.db.session import Connection, array_text
@@ -9,6 +12,7 @@ from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.episodes import JOIN_GAP_MIN, Finding, join_episodes
 from wakewatch.models.anomaly.kinds import WINDOWING, Kind
 from wakewatch.models.anomaly.model import AnomalyModel
+from wakewatch.models.columns import vessel_time_key
 from wakewatch.models.history import History
 from wakewatch.models.windows import cut_windows
 from wakewatch.sql import query
@@ -34,8 +38,20 @@ def write_verdicts(connection: Connection, model: AnomalyModel, history: History
         last = tracks[windows.last_row]
         minutes = windows.minute, tracks.minute[windows.row], last.minute
         probabilities = {f"p_{kind.word}": verdicts.probabilities[:, kind] for kind in Kind}
+        stride_ends = np.searchsorted(
+            tracks.key, vessel_time_key(windows.mmsi, windows.minute) + WINDOWING.stride_min
+        )
+        under_way_min = (
+            replace(windows, steps=stride_ends - windows.row).count(tracks.under_way).astype(np.int16)
+        )
         rows = due.window_rows(
-            windows.mmsi, minutes, last.lon, last.lat, label=verdicts.label, **probabilities
+            windows.mmsi,
+            minutes,
+            last.lon,
+            last.lat,
+            label=verdicts.label,
+            under_way_min=under_way_min,
+            **probabilities,
         )
         copy_in(connection, "wakewatch.anomaly_windows", rows)
         connection.cursor().executemany(

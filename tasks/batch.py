@@ -47,6 +47,7 @@ def score_due(
             for detector, due in work:
                 windows[detector] += _write(connection, settings, detector, history, vessels, due)
         connection.execute(query("progress.take_turn"))
+        connection.execute(query("verdicts.add_up_hours"), vars(batch))
         connection.execute(query("progress.done"), {**vars(batch), "vessels": array_text(mmsi)})
     return windows
 

@@ -68,9 +68,11 @@ class Identities:
         return np.array([row[0] for row in current if row not in stored], np.int64)
 
 
-def pull_history(identities: Identities, periods: list[Period], vessels: Ints | None = None) -> History:
-    """The reports of these periods, in order, for the vessels that a plan has found, or else for all."""
-    reports = clean(identities.source.reports(periods, vessels))
+def pull_history(
+    identities: Identities, periods: list[Period], vessels: Ints | None = None, share: float = 1
+) -> History:
+    """The reports of these periods, for the vessels that a plan has found, or else a share of all."""
+    reports = clean(identities.source.reports(periods, vessels, share))
     heard, whole = reports.mmsi[run_starts(reports.mmsi)], Period(periods[0].since, periods[-1].until)
     if vessels is None:
         on_each_row = identities.source.identities is identities.source.positions

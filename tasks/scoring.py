@@ -79,4 +79,8 @@ def next_batch(scorer: Scorer) -> Period | None:
 @step
 def score_batch(scorer: Scorer, batch: Period) -> Counter[Detector]:
     """Returns the number of windows written."""
+    if scorer.settings.dask_scheduler:
+        from wakewatch.tasks.cluster import score_shards
+
+        return score_shards(scorer.settings, batch)
     return score_due(scorer.identities, scorer.settings, batch)

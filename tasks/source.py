@@ -9,7 +9,7 @@ import numpy as np
 from psycopg import Cursor
 
 from wakewatch.db.session import Connection, array_text, connect_to_source
-from wakewatch.models.columns import Flags, Ints
+from wakewatch.models.columns import Flags, Ints, scramble
 from wakewatch.models.ships import is_vessel
 from wakewatch.models.tracks import Reports
 from wakewatch.settings import Settings
@@ -21,6 +21,7 @@ from wakewatch.tasks.source_table import describe_identities, describe_positions
 POSTGRES_EPOCH_S = datetime(2000, 1, 1, tzinfo=UTC).timestamp()
 ARRAY_HEADER_BYTES = 20
 MMSI_LIMIT = 2**30
+SHARE_SEED = 1000  # apart from the splits that training makes
 
 
 class Source:
@@ -60,16 +61,15 @@ class Source:
             yield hour_of(found[0])
             since = hour_of(found[0]) + HOUR
 
-    def reports(self, periods: list[Period], vessels: Ints | None = None) -> Reports:
-        """As stored, of these vessels or all."""
+    def reports(self, periods: list[Period], vessels: Ints | None = None, share: float = 1) -> Reports:
+        """As stored, of these vessels or of a share of all."""
         chosen = None if vessels is None else array_text(vessels)
         parts = [_parse([None] * 6)]
         for period in periods:
             for hour in self.busy_hours(period):
                 part = Period(max(hour, period.since), min(hour + HOUR, period.until))
-                parts.append(
-                    self._inside(_parse(next(self.ask("source.reports", part, True, vessels=chosen))))
-                )
+                reports = self._inside(_parse(next(self.ask("source.reports", part, True, vessels=chosen))))
+                parts.append(reports if share == 1 else reports[scramble(reports.mmsi, SHARE_SEED) < share])
         return Reports.join(parts)
 
     def _inside(self, reports: Reports) -> Reports:

@@ -37,6 +37,7 @@ def _no_ambient_settings(tmp_path_factory: pytest.TempPathFactory) -> Iterator[N
             if name.upper().startswith("WAKEWATCH_"):
                 patch.delenv(name)
         patch.setenv("WAKEWATCH_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("WAKEWATCH_RETRY_AFTER_S", "[]")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 

@@ -30,7 +30,7 @@ def outcome(engine):
 
 def forget_scores(engine):
     tables = "progress seen_hours scored_hours anomaly_windows findings alerts"
-    tables += " imitation_windows imitation_verdicts vessels too_late identities identity_hours"
+    tables += " imitation_windows imitation_verdicts vessels too_late watched_hours identities identity_hours"
     with engine.begin() as connection:
         connection.execute(
             text("TRUNCATE " + ", ".join(f"wakewatch.{table}" for table in tables.split()) + " CASCADE")

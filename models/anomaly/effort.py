@@ -6,6 +6,7 @@ that the counted work would overrun the budget.
 
 import time
 from collections.abc import Callable, Iterator
+from uuid import uuid4
 
 from wakewatch.models.anomaly.network import Layers
 
@@ -19,6 +20,7 @@ class Effort:
         self._clock: Callable[[], float] = time.time if by_the_clock else float
         self.seconds, self._began = minutes * 60, self._clock()
         self.cut_short = False
+        self.name = uuid4().hex  # by which a worker knows the lessons of one training
         self._spare_s = self.seconds
 
     def begin_training(self) -> None:

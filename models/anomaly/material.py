@@ -70,7 +70,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
     # All vessels make the lanes, but in a large sea only some become examples.
     used = min(1, MOST_UNDER_WAY_STEPS / tracks.under_way.sum())
     active = tracks.under_way & (scramble(tracks.mmsi, seed + 1) < used) if used < 1 else tracks.under_way
-    windows = _ordinary_windows(tracks, active)
+    windows = ordinary_windows(tracks, active)
     parts = [real_examples(tracks, windows, declarations, lanes)]
     if settings.labels == "thresholds":
         parts = [label_by_thresholds(parts[0], tracks, windows, lanes)]
@@ -86,7 +86,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
             rows = draw_sites(sites, family, int(np.ceil(cases * family.weight)), rng)
             for start in range(0, len(rows), CHUNK_CASES):
                 planted = plant(history.reports, tracks, rows[start : start + CHUNK_CASES], family, rng)
-                parts.append(_labelled(planted, family, declarations, lanes))
+                parts.append(labelled(planted, family, declarations, lanes))
     examples = Examples.absorb(parts)
 
     validation, held_out, training = (examples[part(examples.windows.mmsi) == each] for each in range(3))
@@ -100,7 +100,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
     )
 
 
-def _ordinary_windows(tracks: Tracks, active: Flags) -> Windows:
+def ordinary_windows(tracks: Tracks, active: Flags) -> Windows:
     """All real windows but those with an impossible hop in or shortly before them."""
     windows = cut_windows(tracks, DENSE, active)
     widened = replace(windows, row=windows.row - STEPS, steps=windows.steps + STEPS)
@@ -114,7 +114,7 @@ def _replayed(history: History, chosen: Flags, lanes: Lanes, rng: np.random.Gene
     reports.time_s[:] = middle_s + (reports.time_s - middle_s) / pace
     reports.sog[:] *= pace
     tracks = build_tracks(reports)
-    windows = _ordinary_windows(tracks, tracks.under_way)
+    windows = ordinary_windows(tracks, tracks.under_way)
     return real_examples(tracks, windows[windows.minute % 4 == 0], history.declarations, lanes)
 
 
@@ -139,7 +139,7 @@ def planted_examples(
     )
 
 
-def _labelled(planted: Planted, family: Family, declarations: Declarations, lanes: Lanes) -> Examples:
+def labelled(planted: Planted, family: Family, declarations: Declarations, lanes: Lanes) -> Examples:
     """The windows whose label is sure, under the MMSI of the real vessel."""
     tracks = build_tracks(planted.reports)
     plain = planted.plain_steps(tracks)

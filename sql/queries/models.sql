@@ -3,17 +3,34 @@
 LOCK TABLE wakewatch.models IN SHARE ROW EXCLUSIVE MODE;
 
 -- name: store
-WITH retired AS (
-    UPDATE wakewatch.models SET is_current = false WHERE detector = %(detector)s AND is_current RETURNING 1)
-INSERT INTO wakewatch.models (detector, format, is_current, data_since, data_until, metrics)
-SELECT %(detector)s, %(format)s, true, %(since)s, %(until)s, %(metrics)s FROM (SELECT count(*) FROM retired) AS first
+INSERT INTO wakewatch.models (detector, format, is_current, data_since, data_until, metrics, decision)
+VALUES (%(detector)s, %(format)s, false, %(since)s, %(until)s, %(metrics)s, %(decision)s)
 RETURNING version
+
+-- name: retire
+UPDATE wakewatch.models SET is_current = false WHERE detector = %s AND is_current
+
+-- name: promote
+UPDATE wakewatch.models SET is_current = true, promoted_at = now(), decision = decision || %s WHERE version = %s
+
+-- name: usable
+SELECT detector FROM wakewatch.models JOIN wakewatch.model_files USING (version)
+WHERE version = %s AND format = %s LIMIT 1
+
+-- name: previous
+SELECT max(version) FROM wakewatch.models
+WHERE detector = %(detector)s AND promoted_at IS NOT NULL
+    AND version < (SELECT version FROM wakewatch.models WHERE detector = %(detector)s AND is_current)
+
+-- name: list
+SELECT model_version, detector, is_current, trained_at, data_since, data_until, macro_f1, alert_rate, auc, decision
+FROM reporting.models ORDER BY model_version
 
 -- name: store_file
 INSERT INTO wakewatch.model_files (version, name, content) VALUES (%s, %s, %b)
 
 -- name: current
-SELECT detector, version, metrics FROM wakewatch.models WHERE is_current ORDER BY detector
+SELECT detector, version, metrics, data_until FROM wakewatch.models WHERE is_current ORDER BY detector
 
 -- name: files
 SELECT format, name, content FROM wakewatch.models JOIN wakewatch.model_files USING (version) WHERE version = %s

@@ -80,3 +80,14 @@ WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND EXIS
     SELECT FROM wakewatch.imitation_windows AS w
     WHERE w.mmsi = a.mmsi AND w.ended_at = a.key_at AND w.grounds IS NOT NULL
         AND w.declared_class <> v.declared_class)
+
+-- name: add_up_hours
+INSERT INTO wakewatch.watched_hours
+SELECT hour, coalesce(minutes, 0) / 60.0, newest_at, coalesce(vessels, '{}')
+FROM wakewatch.scored_hours, LATERAL (
+    SELECT sum(under_way_min) AS minutes, max(ended_at) AS newest_at, array_agg(DISTINCT mmsi) AS vessels
+    FROM wakewatch.anomaly_windows WHERE slot >= hour AND slot < hour + interval '1 hour'
+) AS windows
+WHERE detector = 'anomaly' AND due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
+ON CONFLICT (hour) DO UPDATE
+SET under_way_hours = excluded.under_way_hours, newest_at = excluded.newest_at, vessels = excluded.vessels

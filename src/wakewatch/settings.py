@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, NonNegativeFloat, SecretStr
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -40,6 +41,25 @@ class ImitationSettings(Section):
     generations: int = Field(3, ge=1, le=1000)
 
 
+class HealthSettings(Section):
+    stale_hours: float = Field(3.0, gt=0, le=24 * 366 * 100)
+    stale_model_days: float = Field(22.0, gt=0, le=36600)
+
+
+class NotifySettings(Section):
+    url: SecretStr | None = None
+    block: str | None = None
+    least_score: float = Field(0.9, ge=0, le=1)
+
+
+class RetentionSettings(Section):
+    """Each is off until it is set."""
+
+    reports_days: float | None = Field(None, ge=1, le=36600)
+    verdicts_days: float | None = Field(None, ge=1, le=36600)
+    models_days: float | None = Field(None, ge=1, le=36600)
+
+
 class Settings(BaseSettings):
     """Read from `WAKEWATCH_*` variables first, then from `config_file`."""
 
@@ -57,6 +77,12 @@ class Settings(BaseSettings):
     training_days: float = Field(28, gt=0, le=3660)
     first_score_days: float = Field(7, gt=0, le=36600)
     late_hours: int = Field(72, ge=0, le=24 * 90)
+    time_zone: ZoneInfo = ZoneInfo("UTC")
+    retry_after_s: tuple[NonNegativeFloat, ...] = Field((15, 60, 240), max_length=50)
+    dask_scheduler: str | None = None
+    health: HealthSettings = HealthSettings()
+    notify: NotifySettings = NotifySettings()
+    retention: RetentionSettings = RetentionSettings()
     source: SourceSettings = SourceSettings()
     anomaly: AnomalySettings = AnomalySettings()
     imitation: ImitationSettings = ImitationSettings()
@@ -68,6 +94,7 @@ class Settings(BaseSettings):
         }
         anomaly = self.anomaly.model_copy(update=quick)
         own = {"database_url": None, "home": self.home / "demo", "source": SourceSettings()}
+        own |= {"dask_scheduler": None, "notify": NotifySettings()}
         return self.model_copy(update={**own, "anomaly": anomaly})
 
     @classmethod

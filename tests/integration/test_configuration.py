@@ -55,20 +55,6 @@ def test_a_demo_of_a_missing_file_touches_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_commands_own_prefect_server_keeps_out_of_configured_databases(settings, tmp_path):
-    url = f"sqlite+aiosqlite:///{tmp_path}/theirs.db"
-    (tmp_path / ".env").write_text(f"PREFECT_SERVER_DATABASE_CONNECTION_URL={url}")
-    (tmp_path / "prefect.toml").write_text(
-        f'[server.database]\nconnection_url = "{url}"\nmigrate_on_start = false'
-    )
-
-    done = run("wakewatch", "score", cwd=tmp_path, PREFECT_API_DATABASE_CONNECTION_URL=url)
-
-    assert "There is no model yet" in done.stderr
-    assert (settings.home / "prefect/prefect.db").exists()
-    assert not (tmp_path / "theirs.db").exists()
-
-
 def test_a_scheduled_run_reads_the_settings_where_it_was_deployed(prefect, tmp_path):
     from prefect import get_client
     from prefect.client.schemas.actions import WorkPoolCreate

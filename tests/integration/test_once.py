@@ -252,7 +252,7 @@ def test_a_killed_run_leaves_nothing_half_written(bureau, engine, table):
 def test_a_dropped_connection_leaves_the_work_to_the_next_run(bureau, engine):
     with ThreadPoolExecutor(1) as pool, engine.begin() as obstacle:
         obstacle.exec_driver_sql("LOCK wakewatch.imitation_history IN SHARE MODE")
-        run = pool.submit(score.with_options(retries=0))
+        run = pool.submit(score)
         execute(engine, f"SELECT pg_terminate_backend({waiting_backend(engine)})")
         assert isinstance(run.exception(), psycopg.OperationalError)
 

@@ -50,7 +50,9 @@ def test_a_second_run_writes_nothing(engine, load, port):
     load(port.reports)
     score()
     tables = read(
-        engine, "SELECT schemaname || '.' || tablename AS name FROM pg_tables WHERE schemaname = 'wakewatch'"
+        engine,
+        "SELECT schemaname || '.' || tablename AS name FROM pg_tables WHERE schemaname = 'wakewatch'"
+        " AND tablename <> 'runs'",
     )
     versions = " UNION ALL ".join(f"SELECT xmin::text, ctid::text FROM {name}" for name in tables.name)
     before = read(engine, versions)

@@ -1,14 +1,11 @@
 """The training flow, and the commands and deployments that run the flows."""
 
-import inspect
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 import pytest
-import yaml
 
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
@@ -17,7 +14,9 @@ from wakewatch.models.anomaly import search
 from wakewatch.models.anomaly import training as anomaly_training
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.settings import Settings
-from wakewatch.tasks import training
+from wakewatch.tasks.periods import ALL_TIME
+from wakewatch.tasks.sampling import pull_sample, sample_of
+from wakewatch.tasks.source import open_source
 
 pytestmark = pytest.mark.usefixtures("prefect")
 
@@ -79,13 +78,16 @@ def test_too_few_reports_are_an_error_that_says_what_is_needed(load, port):
         train()
 
 
-def test_a_long_period_is_sampled_and_keeps_its_newest_hours(load, port, monkeypatch):
+def test_a_long_period_is_sampled_and_keeps_its_newest_hours(settings, load, port):
     load(port.reports)
-    monkeypatch.setattr(training, "MOST_REPORTS", 1000)
+    most = len(port.reports) // 10
 
-    (period,) = training.choose_periods.fn(None)
+    with open_source(settings) as source:
+        sample = sample_of(source, ALL_TIME, most, seed=0)
 
+    (period,) = sample.periods
     assert period.until > port.reports.ts.max() > period.since > port.reports.ts.min()
+    assert 0.5 * most < len(pull_sample(settings, sample).reports) < 1.5 * most
 
 
 @pytest.mark.parametrize(
@@ -106,12 +108,3 @@ def test_the_demo_has_a_database_of_its_own(settings):
 
     assert settings.database_url is not None
     assert (demo.database_url, demo.home) == (None, settings.home / "demo")
-
-
-def test_each_deployment_names_a_flow_that_takes_its_parameters():
-    deployments = yaml.safe_load((ROOT / "prefect.yaml").read_text())["deployments"]
-
-    for deployment in deployments:
-        module, _, name = deployment["entrypoint"].rpartition(".")
-        inspect.signature(getattr(import_module(module), name).fn).bind(**deployment.get("parameters", {}))
-    assert {deployment["name"] for deployment in deployments} == {"hourly", "weekly"}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli import check, demo, evaluate, ingest, score, sql, train
+from wakewatch.cli import admin, check, demo, evaluate, ingest, models, score, sql, status, train, up
 from wakewatch.cli.failures import explain
 from wakewatch.console import console
 
@@ -17,6 +17,14 @@ app.command()(ingest.ingest)
 app.command()(train.train)
 app.command()(score.score)
 app.command()(score.rescore)
+app.command()(status.status)
+app.add_typer(models.app, name="models")
+app.command()(up.up)
+app.command()(up.deploy)
+app.command()(admin.roles)
+app.command()(admin.upkeep)
+app.command()(admin.backup)
+app.command()(admin.restore)
 app.command()(evaluate.evaluate)
 app.command()(sql.sql)
 

@@ -14,17 +14,17 @@ def demo(
     ] = None,
 ) -> None:
     """Ingest, train and score in a database of the demo's own, and show the alerts."""
-    from wakewatch.orchestration import prefect_server
+    from wakewatch.orchestration import choose_orchestration
     from wakewatch.settings import Settings
 
     settings = Settings().for_demo()
     for path in files or []:
         _check_readable(path)
     os.environ.pop("PREFECT_API_URL", None)
-    with prefect_server(settings.home):
-        from wakewatch.demo import run_demo
+    choose_orchestration()
+    from wakewatch.demo import run_demo
 
-        run_demo(settings, files or [])
+    run_demo(settings, files or [])
 
 
 def _check_readable(path: Path) -> None:

@@ -18,16 +18,15 @@ def evaluate(
 ) -> None:
     """Repeat the published comparisons on your own reports. No model is stored."""
     from wakewatch.console import console, stage_progress
-    from wakewatch.db.session import connect
     from wakewatch.settings import Settings
-    from wakewatch.tasks.identities import Identities, pull_history
     from wakewatch.tasks.periods import aware
+    from wakewatch.tasks.sampling import MOST_REPORTS, pull_sample, sample_of, training_period
     from wakewatch.tasks.source import open_source
-    from wakewatch.tasks.training import choose_periods
 
     settings = Settings()
-    with connect(settings) as connection, open_source(settings) as source:
-        history = pull_history(Identities(connection, source), choose_periods.fn(aware(until)))
+    with open_source(settings) as source:
+        period = training_period(source, settings, aware(until))
+        history = pull_sample(settings, sample_of(source, period, MOST_REPORTS, settings.seed))
     comparison = import_module(f"wakewatch.models.{detector}.comparison")
     report = import_module(f"wakewatch.report.{detector}_evaluation")
     try:

@@ -8,21 +8,19 @@ from wakewatch.console import as_launched
 
 def score(until: Until = None) -> None:
     """Score the reports that are new, and write verdicts and alerts."""
-    from wakewatch.orchestration import prefect_server
-    from wakewatch.settings import Settings
+    from wakewatch.orchestration import choose_orchestration
 
-    with prefect_server(Settings().home):
-        from wakewatch.flows import score as flow
+    choose_orchestration()
+    from wakewatch.flows import score as flow
 
-        typer.echo(as_launched(str(flow.score(until))))
+    typer.echo(as_launched(str(flow.score(until))))
 
 
 def rescore(since: Start, until: End) -> None:
     """Score a period again, with the current models and any reports that came too late."""
-    from wakewatch.orchestration import prefect_server
-    from wakewatch.settings import Settings
+    from wakewatch.orchestration import choose_orchestration
 
-    with prefect_server(Settings().home):
-        from wakewatch.flows import rescore as flow
+    choose_orchestration()
+    from wakewatch.flows import rescore as flow
 
-        typer.echo(as_launched(str(flow.rescore(since, until))))
+    typer.echo(as_launched(str(flow.rescore(since, until))))

@@ -1,0 +1,56 @@
+"""Marks anomaly models for promotion."""
+
+import numpy as np
+
+from wakewatch.models.anomaly.calibration import peaks
+from wakewatch.models.anomaly.examples import Examples, real_examples
+from wakewatch.models.anomaly.kinds import WINDOWING
+from wakewatch.models.anomaly.manoeuvres import FAMILIES
+from wakewatch.models.anomaly.material import labelled, ordinary_windows
+from wakewatch.models.anomaly.model import AnomalyModel
+from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
+from wakewatch.models.anomaly.signals import read_signals
+from wakewatch.models.anomaly.training import AnomalyMetrics
+from wakewatch.models.anomaly.trials import score_classes
+from wakewatch.models.columns import Floats
+from wakewatch.models.history import History
+from wakewatch.models.lanes import learn_lanes
+from wakewatch.models.promotion import Mark
+from wakewatch.models.windows import cut_windows
+from wakewatch.settings import AnomalySettings
+
+CHANCE = 0.24  # the macro-F1 of always answering "normal", with a tenth anomalies
+TOLERANCE = 0.01
+CASES, LEAST_SITES = 150, 20
+
+
+def first_mark(metrics: AnomalyMetrics) -> Mark:
+    return Mark("macro-F1", metrics.macro_f1, CHANCE, TOLERANCE)
+
+
+def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Mark:
+    """On real windows and planted ones, which depend on the traffic alone, so all models get the same."""
+    tracks, declarations, rng = history.tracks, history.declarations, np.random.default_rng(0)
+    sites = find_sites(tracks, learn_lanes(tracks, declarations)) if tracks.under_way.any() else None
+    if sites is None or len(sites) < LEAST_SITES:
+        return Mark("macro-F1", np.nan, CHANCE, TOLERANCE)
+    windows = ordinary_windows(tracks, tracks.under_way)
+    real = real_examples(
+        tracks, windows[windows.minute % WINDOWING.stride_min == 0], declarations, model.lanes
+    )
+    rarity = model.rarity(read_signals(model.learner.run(model.layers, real), real))
+    parts = [real]
+    for family in FAMILIES:
+        if len(rows := draw_sites(sites, family, round(CASES * family.weight), rng)):
+            planted = plant(history.reports, tracks, rows, family, rng)
+            parts.append(labelled(planted, family, declarations, model.lanes))
+    quality = score_classes(model.learner, model.layers, Examples.absorb(parts)).macro_f1
+    budgeted = settings.alerts_per_1000_hours * tracks.under_way.sum() / 60_000
+    return Mark(
+        "macro-F1", quality, CHANCE, TOLERANCE, int((peaks(rarity, real.windows) > 0).sum()), budgeted
+    )
+
+
+def outputs(model: AnomalyModel, history: History) -> Floats:
+    windows = cut_windows(history.tracks, WINDOWING, history.tracks.under_way)
+    return model.score(history, windows, np.ones(len(windows), np.bool_))[0].probabilities

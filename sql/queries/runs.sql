@@ -1,0 +1,46 @@
+-- name: begin
+WITH begun AS (INSERT INTO wakewatch.runs (flow) VALUES (%(flow)s) RETURNING run_id)
+SELECT run_id, pg_advisory_lock(7246, run_id) FROM begun
+
+-- name: end
+UPDATE wakewatch.runs SET ended_at = now(), failed = %(failed)s, message = %(message)s WHERE run_id = %(run_id)s
+
+-- name: add
+INSERT INTO wakewatch.runs (flow, ended_at, failed, message) VALUES (%(flow)s, now(), %(failed)s, %(message)s)
+
+-- name: publish_settings
+UPDATE wakewatch.settings
+SET (time_zone, alert_budget, stale_hours, stale_model_days)
+    = (%(time_zone)s, %(alert_budget)s, %(stale_hours)s, %(stale_model_days)s)
+WHERE (time_zone, alert_budget, stale_hours, stale_model_days)
+    <> (%(time_zone)s, %(alert_budget)s, %(stale_hours)s, %(stale_model_days)s)
+
+-- name: health
+SELECT * FROM reporting.health
+
+-- name: last_failures
+SELECT flow, started_at, status, message FROM (
+    SELECT DISTINCT ON (flow) * FROM reporting.runs
+    WHERE status <> 'running' AND flow <> 'rescore' AND started_at > now() - interval '35 days'
+    ORDER BY flow, run_id DESC
+) AS latest
+WHERE status <> 'completed'
+
+-- name: take_turn
+SELECT pg_advisory_xact_lock(hashtext('wakewatch.notices'))
+
+-- name: renew_problems
+-- Gives the problems not yet told of. One that clears and comes back is told again.
+WITH cleared AS (DELETE FROM wakewatch.told_problems WHERE problem <> ALL(%(problems)s::text[]))
+INSERT INTO wakewatch.told_problems SELECT unnest(%(problems)s::text[])
+ON CONFLICT DO NOTHING RETURNING problem
+
+-- name: untold_alerts
+WITH told AS (
+    INSERT INTO wakewatch.told_alerts
+    SELECT alert_id FROM wakewatch.alerts
+    WHERE status = 'open' AND score >= %(least_score)s AND raised_at > now() - interval '3 days'
+    ON CONFLICT DO NOTHING RETURNING alert_id
+)
+SELECT alert_id, kind, mmsi, name, key_at, reason FROM reporting.alerts JOIN told USING (alert_id)
+ORDER BY score DESC, alert_id

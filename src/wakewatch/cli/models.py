@@ -1,0 +1,57 @@
+"""`wakewatch models`."""
+
+from typing import Annotated
+
+import typer
+
+from wakewatch.detectors import Detector
+
+app = typer.Typer(invoke_without_command=True)
+
+
+@app.callback()
+def models(context: typer.Context) -> None:
+    """List the models, with their metrics and why each was or was not promoted, or go back to one."""
+    if context.invoked_subcommand:
+        return
+    from wakewatch.db.session import connect
+    from wakewatch.settings import Settings
+    from wakewatch.sql import query
+
+    with connect(Settings()) as connection:
+        rows = connection.execute(query("models.list")).fetchall()
+    for version, detector, current, trained_at, since, until, f1, rate, auc, decision in rows:
+        metrics = f"AUC {auc:.3f}" if auc else f"macro-F1 {f1:.3f}, {rate:.1f} alerts per 1,000 hours"
+        typer.echo(
+            f"{version}  {detector}{' (current)' * current}, trained {trained_at:%Y-%m-%d %H:%M} on "
+            f"{since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} UTC: {metrics}\n    {decision}"
+        )
+    if not rows:
+        typer.echo("There is no model yet.")
+
+
+@app.command()
+def rollback(detector: Annotated[Detector, typer.Argument(help="Whose model.")]) -> None:
+    """Make the promoted model before the current one current again."""
+    _make_current(detector)
+
+
+@app.command()
+def use(version: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `models` lists it.")]) -> None:
+    """Make any stored model the current one."""
+    _make_current(version)
+
+
+def _make_current(which: Detector | int) -> None:
+    from wakewatch.console import as_launched
+    from wakewatch.db.session import connect
+    from wakewatch.settings import Settings
+    from wakewatch.tasks.model_store import make_current, previous_version
+
+    with connect(Settings()) as connection:
+        version = previous_version(connection, which) if isinstance(which, Detector) else which
+        detector = make_current(connection, version)
+    text = (
+        f"Version {version} is now the {detector} model. Scored hours keep theirs until `wakewatch rescore`."
+    )
+    typer.echo(as_launched(text))

@@ -1,0 +1,21 @@
+"""`wakewatch status`."""
+
+import typer
+
+from wakewatch.console import as_launched
+
+
+def status() -> None:
+    """Say whether the feed, the scoring and the models are fresh. Exits with 1 if not."""
+    from wakewatch.db.session import connect
+    from wakewatch.settings import Settings
+    from wakewatch.tasks.health import read_health
+    from wakewatch.tasks.runs import publish_settings
+
+    settings = Settings()
+    # Judged by this command's settings, but only runs change what the views go by.
+    with connect(settings) as connection, connection.transaction(force_rollback=True):
+        publish_settings(connection, settings)
+        health = read_health(connection)
+    typer.echo(as_launched(str(health)))
+    raise typer.Exit(int(bool(health.problems)))

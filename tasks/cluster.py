@@ -1,0 +1,104 @@
+"""Spreads work over Dask workers, which run the same code and read the database themselves."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import numpy as np
+
+from wakewatch.db.session import connect
+from wakewatch.detectors import Detector
+from wakewatch.errors import UnreachableError
+from wakewatch.settings import Settings
+from wakewatch.tasks.batch import score_due
+from wakewatch.tasks.identities import Identities
+from wakewatch.tasks.periods import Period
+from wakewatch.tasks.sampling import Sample, pull_sample
+from wakewatch.tasks.source import open_source
+
+if TYPE_CHECKING:
+    from wakewatch.models.anomaly.examples import Examples
+    from wakewatch.models.anomaly.lessons import Lesson, Taught
+
+CONNECT_S, WORKERS_WAIT_S = 15, 120
+POLL_S = 5
+
+_examples: dict[str, "Examples"] = {}
+_gathering = Lock()
+
+
+def score_shards(settings: Settings, batch: Period) -> Counter[Detector]:
+    """One shard of the vessels for each worker. A killed worker's is rolled back, and goes to another."""
+    with _client(settings) as client:
+        shards = len(client.nthreads())
+        jobs = [(_portable(settings), batch, shard, shards) for shard in range(shards)]
+        return sum(_run(client, _score_shard, jobs), Counter())
+
+
+def _score_shard(settings: Settings, batch: Period, shard: int, shards: int) -> Counter[Detector]:
+    with connect(settings) as connection, open_source(settings) as source:
+        return score_due(Identities(connection, source), settings, batch, shard, shards)
+
+
+def give_lessons(settings: Settings, sample: Sample, lessons: Sequence["Lesson"]) -> list["Taught"]:
+    with _client(settings) as client:
+        return _run(client, _give_lesson, [(_portable(settings), sample, lesson) for lesson in lessons])
+
+
+def _give_lesson(settings: Settings, sample: Sample, lesson: "Lesson") -> "Taught":
+    from wakewatch.models.anomaly.lessons import give
+    from wakewatch.models.anomaly.material import gather
+
+    training = lesson.schedule.effort.name
+    with _gathering:
+        if training not in _examples:
+            _examples.clear()
+            rng = np.random.default_rng(settings.seed)
+            _examples[training] = gather(pull_sample(settings, sample), settings.anomaly, rng).training
+        examples = _examples[training]
+    return give(lesson, examples)
+
+
+def _portable(settings: Settings) -> Settings:
+    return settings.model_copy(update={"home": settings.home.expanduser().resolve()})
+
+
+@contextmanager
+def _client(settings: Settings) -> Iterator[Any]:
+    from prefect_dask.client import PrefectDaskClient
+
+    try:
+        client: Any = PrefectDaskClient(settings.dask_scheduler, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise UnreachableError(
+            f"The Dask scheduler does not answer: {error}. Start it, or unset dask_scheduler."
+        ) from None
+    with client:
+        _await_worker(client)
+        yield client
+
+
+def _await_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKERS_WAIT_S)
+    except TimeoutError:
+        raise UnreachableError(
+            "The Dask scheduler has no worker. Start one, or unset dask_scheduler."
+        ) from None
+
+
+def _run(client: Any, function: Any, jobs: list[tuple[Any, ...]]) -> list[Any]:
+    """Dask would wait for good if the last worker died, with the scorer's lock held."""
+    from distributed import wait
+
+    futures = [client.submit(function, *job, key=f"{function.__name__.strip('_')}-{uuid4()}") for job in jobs]
+    while True:
+        try:
+            wait(futures, timeout=POLL_S)  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            _await_worker(client)
+        else:
+            return client.gather(futures)

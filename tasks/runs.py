@@ -1,0 +1,69 @@
+"""The record of runs, which `reporting.health` reads, whoever started them."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+import psycopg
+from sqlalchemy.exc import OperationalError
+
+from wakewatch.db.session import Connection, connect
+from wakewatch.errors import UnreachableError, WakewatchError
+from wakewatch.settings import Settings
+from wakewatch.sql import query
+
+
+@dataclass
+class Run:
+    outcome: object = None  # what the flow returned, or raised
+
+    @property
+    def failed(self) -> bool:
+        return isinstance(self.outcome, BaseException)
+
+    @property
+    def message(self) -> str:
+        if isinstance(self.outcome, list):
+            return "\n".join(map(str, self.outcome))
+        named = self.failed and not isinstance(self.outcome, WakewatchError)
+        return f"{type(self.outcome).__name__}: " * named + str(self.outcome)
+
+
+@contextmanager
+def recorded(settings: Settings, flow: str) -> Iterator[Run]:
+    """A run holds a lock while it lives, so one that was killed shows as crashed.
+
+    A database that is away does not stop it from starting: the flow may outwait that.
+    """
+    run, run_id = Run(), None
+    with ExitStack() as held:
+        with suppress(psycopg.OperationalError, OperationalError, UnreachableError):
+            connection = held.enter_context(connect(settings))
+            publish_settings(connection, settings)
+            (run_id, _) = next(connection.execute(query("runs.begin"), {"flow": flow}))
+        try:
+            yield run
+        except BaseException as error:
+            run.outcome = error
+            raise
+        finally:
+            row = {"run_id": run_id, "flow": flow, "failed": run.failed, "message": run.message}
+            with (
+                suppress(psycopg.OperationalError, OperationalError, UnreachableError),
+                connect(settings) as end,
+            ):
+                end.execute(query("runs.end" if run_id else "runs.add"), row)
+            if settings.notify.url or settings.notify.block:
+                from wakewatch.tasks.notices import notify
+
+                notify(settings, f"The {flow} run failed: {run.message}" if run.failed else None)
+
+
+def publish_settings(connection: Connection, settings: Settings) -> None:
+    """Those that the views need."""
+    row = {
+        "time_zone": settings.time_zone.key,
+        "alert_budget": settings.anomaly.alerts_per_1000_hours,
+        **settings.health.model_dump(),
+    }
+    connection.execute(query("runs.publish_settings"), row)
