@@ -1,5 +1,5 @@
-# `prefect deploy --all` registers these with the server in PREFECT_API_URL, for a process worker on the work
-# pool "wakewatch". The worker has wakewatch installed, so there is no code to pull.
+# The one definition of wakewatch's deployments. `wakewatch up` and `wakewatch deploy` register it, and so does
+# `prefect deploy --all`, once the work pool exists. The worker has wakewatch installed: there is no code to pull.
 name: wakewatch
 build: null
 push: null
@@ -12,16 +12,45 @@ deployments:
     schedules:
       - cron: "5 * * * *"
         timezone: UTC
-    work_pool: &pool
+    # The automation that marks dead runs as crashed goes by this tag.
+    tags: &tags [wakewatch]
+    work_pool:
       name: wakewatch
-      job_variables:
+      work_queue_name: scoring
+      job_variables: &job
         # The folder of `prefect deploy`. In the worker's temporary one, a run would miss wakewatch.toml.
         working_dir: "{{ $PWD }}"
+        env:
+          PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
 
   - name: weekly
     entrypoint: wakewatch.flows.train.train
-    description: Trains both models on the latest reports.
+    description: Trains both models on the latest reports, and promotes those that pass.
+    parameters:
+      background: true
     schedules:
       - cron: "20 2 * * 0"
         timezone: UTC
-    work_pool: *pool
+    tags: *tags
+    work_pool: &background
+      name: wakewatch
+      work_queue_name: background
+      job_variables: *job
+
+  - name: daily
+    entrypoint: wakewatch.flows.daily.daily
+    description: Writes the report on the last day.
+    schedules:
+      - cron: "35 0 * * *"
+        timezone: UTC
+    tags: *tags
+    work_pool: *background
+
+  - name: upkeep
+    entrypoint: wakewatch.flows.upkeep.upkeep
+    description: Applies the retention settings.
+    schedules:
+      - cron: "35 1 * * *"
+        timezone: UTC
+    tags: *tags
+    work_pool: *background

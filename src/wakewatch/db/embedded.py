@@ -16,10 +16,14 @@ KEEPER = Path(__file__).with_name("keeper.py")
 
 
 @contextmanager
-def embedded_server(home: Path) -> Iterator[URL]:
-    """Keep the server of `home` running. If nothing else uses it, it has stopped when the block is left."""
+def embedded_server(home: Path, port: int | None = None) -> Iterator[URL]:
+    """Keep the server of `home` running. If nothing else uses it, it has stopped when the block is left.
+
+    With a `port` it also takes passwords there, on loopback, and is started again if it crashes.
+    """
+    arguments = [str(programs()), str(home.absolute() / "postgres"), *([str(port)] if port else [])]
     keeper = subprocess.Popen(
-        [sys.executable, "-I", "-S", KEEPER, programs(), home.absolute() / "postgres"],
+        [sys.executable, "-I", "-S", KEEPER, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

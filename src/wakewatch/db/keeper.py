@@ -1,13 +1,15 @@
-"""The process that keeps the embedded server running for one command: `keeper.py PROGRAMS FOLDER`.
+"""The process that keeps the embedded server running for one command: `keeper.py PROGRAMS FOLDER [PORT]`.
 
 It starts the server or joins it, prints the socket's folder, and waits on standard input, which ends
-however the command does. The last keeper to leave stops the server.
+however the command does. The last keeper to leave stops the server. A keeper with a port also
+opens the server there, and starts it again if it crashes.
 
-Three file locks tell the state. Unlike a pid file, a lock neither outlives a crash nor follows a copy.
+Four file locks tell the state. Unlike a pid file, a lock neither outlives a crash nor follows a copy.
 
     gate.lock    held to join or to leave, so that keepers take turns
     users.lock   shared by all keepers
     server.lock  inherited by every process of the server; the file has its pid and socket folder
+    port.lock    held by the keeper with a port; the file has the port, for whoever starts the server
 
 It imports only the standard library, to start in milliseconds.
 """
@@ -15,8 +17,10 @@ It imports only the standard library, to start in milliseconds.
 import fcntl
 import os
 import pwd
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -40,7 +44,12 @@ TUNING = (
 )
 # The caller's PG* and locale variables must not reach the server.
 ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C", "PROJ_NETWORK": "OFF"}
-POLL_S = 0.01
+LOOPBACK = "127.0.0.1"
+# They go before initdb's rules, which refuse all of TCP.
+TCP_RULES = f"host all postgres all reject\nhost postgres all {LOOPBACK}/32 scram-sha-256\n"
+# A socket is named after its port. Commands always use this one, so under any other it is a link.
+SOCKET_PORT = 5432
+POLL_S, TEND_S = 0.01, 1
 # Of one length, so that a single write replaces the record in server.lock.
 RECORD_BYTES = 128
 # A killed server's processes end as soon as they notice, which a busy one does only after its query.
@@ -56,12 +65,23 @@ class Keeper:
             raise OSError(f"{folder} belongs to another user. Run as that user, or take it with chown -R.")
         folder.chmod(0o700)
         self.programs, self.folder = programs, folder
-        self.gate, self.users, self.server = (
+        self.gate, self.users, self.server, self.port = (
             os.open(folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-            for name in ("gate", "users", "server")
+            for name in ("gate", "users", "server", "port")
         )
+        self.own_port: int | None = None
+        self.handed_over: list[int] = []
         # PostgreSQL refuses to run as root.
         self.account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+    def claim(self, port: int) -> None:
+        """From now on, and while this keeper lives, the server starts with that port."""
+        fcntl.flock(self.port, fcntl.LOCK_EX)
+        with _holding(self.gate):
+            if not is_vacant(port) and (_is_free(self.server) or self._open_port() != port):
+                raise OSError(f"port {port} is taken. Choose another with --database-port.")
+            os.pwrite(self.port, str(port).encode().ljust(RECORD_BYTES), 0)
+        self.own_port = port
 
     def join(self) -> Path:
         """Returns the socket's folder once the server accepts connections."""
@@ -77,10 +97,7 @@ class Keeper:
                 time.sleep(POLL_S)
             # Commands that outlived their server reconnect if the socket stays where it was.
             if alone or not (sockets := self._recorded()[1]).is_dir():
-                # Not in the home or TMPDIR: a socket's path holds about 100 bytes. The outer folder
-                # stays the caller's, which keeps out other programs that run as `nobody`.
-                sockets = Path(tempfile.mkdtemp(prefix="wakewatch-", dir="/tmp")) / "socket"
-                sockets.mkdir(mode=0o700)
+                sockets = _new_socket_folder()
             try:
                 self._start(sockets)
             except OSError:
@@ -88,17 +105,43 @@ class Keeper:
                 raise
             return sockets
 
+    def tend(self) -> None:
+        """Start a server that has crashed. Restart one that lacks the port, once no command would suffer."""
+        with _holding(self.gate):
+            if not _is_free(self.server) and self._open_port() != self.own_port and self._port_to_open():
+                alone = _is_free(self.users)
+                fcntl.flock(self.users, fcntl.LOCK_SH)
+                if alone:
+                    self._stop()
+            if _is_free(self.server):
+                sockets = self._recorded()[1]
+                self._start(sockets if sockets.is_dir() else _new_socket_folder())
+
     def leave(self) -> None:
         with _holding(self.gate):
             fcntl.flock(self.users, fcntl.LOCK_UN)
             if not _is_free(self.users):
                 return
-            pid, sockets = self._recorded()
-            if self._ping() != NO_RESPONSE:
-                os.kill(pid, signal.SIGINT)
-                with _holding(self.server):
-                    pass
-            _remove(sockets)
+            self._stop()
+            _remove(self._recorded()[1])
+
+    def _stop(self) -> None:
+        if self._ping() != NO_RESPONSE:
+            os.kill(self._recorded()[0], signal.SIGINT)
+            with _holding(self.server):
+                pass
+
+    def _port_to_open(self) -> int | None:
+        """If another program has taken it, the server does without."""
+        if self.own_port is None and _is_free(self.port):
+            return None
+        port = int(os.pread(self.port, RECORD_BYTES, 0) or 0)
+        return port if port and is_vacant(port) else None
+
+    def _open_port(self) -> int | None:
+        """As the running server has it on record."""
+        record = (self.folder / "data" / "postmaster.pid").read_text().splitlines()
+        return int(record[3]) if LOOPBACK in record else None
 
     def _start(self, sockets: Path) -> None:
         data = self.folder / "data"
@@ -107,9 +150,15 @@ class Keeper:
         if not data.exists():
             self._create(data)
         (data / "postmaster.pid").unlink(missing_ok=True)
-        (sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-        options = ("-D", self._hand_over(data), "-k", self._hand_over(sockets), "-h", "", "-p", "5432")
-        server = self._spawn("postgres", *options)
+        _empty(sockets)
+        if port := self._port_to_open():
+            _admit_passwords(data / "pg_hba.conf")
+            if port != SOCKET_PORT:
+                (sockets / f".s.PGSQL.{SOCKET_PORT}").symlink_to(f".s.PGSQL.{port}")
+        address = ("-h", LOOPBACK if port else "", "-p", str(port or SOCKET_PORT))
+        server = self._spawn(
+            "postgres", "-D", self._hand_over(data), "-k", self._hand_over(sockets), *address
+        )
         os.pwrite(self.server, f"{server.pid} {sockets}".encode().ljust(RECORD_BYTES), 0)
         while self._ping() != ACCEPTING:
             if server.poll() is not None:
@@ -137,6 +186,7 @@ class Keeper:
         # An inherited descriptor leads into the folder without passing through its private parents.
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         os.set_inheritable(descriptor, True)
+        self.handed_over.append(descriptor)
         return f"/proc/self/fd/{descriptor}"
 
     def _spawn(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
@@ -144,7 +194,7 @@ class Keeper:
         with (self.folder / "server.lock").open() as lock, (self.folder / "server.log").open("a") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.set_inheritable(lock.fileno(), True)
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 [self.programs / program, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -157,6 +207,9 @@ class Keeper:
                 group=self.account.pw_gid if self.account else None,
                 extra_groups=[] if self.account else None,
             )
+        while self.handed_over:
+            os.close(self.handed_over.pop())
+        return process
 
     def _recorded(self) -> tuple[int, Path]:
         """The pid and the socket folder of the server that was started last."""
@@ -190,9 +243,38 @@ def _is_free(lock: int) -> bool:
     return True
 
 
-def _remove(sockets: Path) -> None:
-    for leftover in sockets.glob(".s.PGSQL.*"):
+def is_vacant(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((LOOPBACK, port))
+        except OSError:
+            return False
+    return True
+
+
+def _admit_passwords(rules: Path) -> None:
+    if TCP_RULES not in (text := rules.read_text()):
+        rules.write_text(TCP_RULES + text)
+
+
+def _new_socket_folder() -> Path:
+    """Not in the home or TMPDIR: a socket's path holds about 100 bytes.
+
+    The outer folder stays the caller's, which keeps out other programs that run as `nobody`.
+    """
+    sockets = Path(tempfile.mkdtemp(prefix="wakewatch-", dir="/tmp")) / "socket"
+    sockets.mkdir(mode=0o700)
+    return sockets
+
+
+def _empty(sockets: Path) -> None:
+    for leftover in list(sockets.glob(".s.PGSQL.*")):
         leftover.unlink()
+
+
+def _remove(sockets: Path) -> None:
+    _empty(sockets)
     sockets.rmdir()
     sockets.parent.rmdir()
 
@@ -202,12 +284,16 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         keeper = Keeper(Path(sys.argv[1]), Path(sys.argv[2]))
+        if sys.argv[3:]:
+            keeper.claim(int(sys.argv[3]))
         sockets = keeper.join()
     except (OSError, KeyError, subprocess.CalledProcessError) as error:
         sys.exit(str(error))
     try:
         print(sockets, flush=True)
-        sys.stdin.readline()
+        while not select.select([sys.stdin], [], [], TEND_S if keeper.own_port else None)[0]:
+            with suppress(OSError):  # server.log has the reason, and the next turn tries again
+                keeper.tend()
     finally:
         keeper.leave()
 
