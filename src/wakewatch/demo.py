@@ -1,4 +1,4 @@
-"""The whole path from file to alerts, in a database that holds nothing else."""
+"""The whole path from file to alerts and their report, in a database that holds nothing else."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -8,8 +8,6 @@ from typing import Any
 
 from psycopg.rows import namedtuple_row
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 from sqlalchemy import Engine
 
 from wakewatch.cli.ingest import progress_bar, summary
@@ -19,14 +17,18 @@ from wakewatch.db.schema import migrate
 from wakewatch.db.session import connect
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
+from wakewatch.report.terminal import show_alerts
 from wakewatch.settings import Settings, using
 from wakewatch.simulator import Case, simulate
 from wakewatch.sql import query
 from wakewatch.tasks.ingest import ingest_file
+from wakewatch.tasks.report_files import write_daily_report
 
 SHOWN_ALERTS = 10
+OPEN = dict.fromkeys(("kind", "mmsi", "zone", "since", "until"), None) | {"status": "open"}
 SLACK = timedelta(minutes=5)
 TRY = "SELECT kind, count(*) FROM reporting.alerts WHERE status = 'open' GROUP BY kind"
+SIMULATED = "The traffic is SIMULATED: an invented port, with planted anomalies and impostors."
 
 out = Console(highlight=False)
 
@@ -39,7 +41,7 @@ def run_demo(settings: Settings, files: list[Path]) -> None:
         if files:
             _ingest(engine, files)
         else:
-            out.out("The traffic is SIMULATED: an invented port, with planted anomalies and impostors.")
+            out.out(SIMULATED)
             simulation = simulate(settings.seed)
             with TemporaryDirectory() as folder:
                 simulation.write_csv(path := Path(folder, "simulated.csv"))
@@ -47,10 +49,15 @@ def run_demo(settings: Settings, files: list[Path]) -> None:
         for outcome in train(until=simulation.history_until if simulation else None):
             out.out(outcome)
         out.out(score())
-        alerts = connection.cursor(row_factory=namedtuple_row).execute(query("alerts.ranked")).fetchall()
-    out.print(_table(alerts))
+        alerts = (
+            connection.cursor(row_factory=namedtuple_row).execute(query("alerts.ranked"), OPEN).fetchall()
+        )
+        remark = f"A demo on {', '.join(path.name for path in files)}." if files else SIMULATED
+        report = write_daily_report(settings, remark)
+    show_alerts(alerts[:SHOWN_ALERTS], len(alerts), settings.time_zone)
     if simulation:
         out.out(tally(simulation.cases, alerts))
+    out.out(as_launched(report))
     out.out(as_launched(f'Try: wakewatch sql --demo "{TRY}"'))
 
 
@@ -59,22 +66,6 @@ def _ingest(engine: Engine, files: list[Path]) -> None:
         with progress_bar(path) as on_progress:
             counts = ingest_file(engine, path, on_progress=on_progress)
         out.out(summary(path, counts))
-
-
-def _table(alerts: Sequence[Any]) -> Table:
-    title = f"Top {min(SHOWN_ALERTS, len(alerts))} of {len(alerts)} alerts"
-    table = Table("Score", "Vessel", "Kind", "From (UTC)", "Reason", title=title, show_lines=True)
-    for alert in alerts[:SHOWN_ALERTS]:
-        vessel = f"{alert.name or ''}\n{alert.mmsi}".strip()
-        cells = (
-            f"{alert.score:.3f}",
-            vessel,
-            alert.kind,
-            alert.started_at.strftime("%Y-%m-%d\n%H:%M"),
-            alert.reason,
-        )
-        table.add_row(*map(Text, cells))
-    return table
 
 
 def tally(cases: Sequence[Case], alerts: Sequence[Any]) -> str:

@@ -1,0 +1,86 @@
+"""What the report on a period holds, whatever its format."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from wakewatch.models.lanes import Lanes
+from wakewatch.models.tracks import Reports
+from wakewatch.models.zones import Zone
+from wakewatch.report.coverage import Coverage
+from wakewatch.report.phrases import counted, span
+from wakewatch.tasks.health import Health
+from wakewatch.tasks.periods import Period
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A row of `reporting.alerts`, in the order of the exported columns."""
+
+    alert_id: int
+    score: float
+    status: str
+    kind: str
+    mmsi: int
+    name: str | None
+    call_sign: str | None
+    imo: int | None
+    declared_class: str | None
+    started_at: datetime
+    ended_at: datetime
+    key_at: datetime
+    latitude: float
+    longitude: float
+    zone: str | None
+    reason: str
+    reviewer: str | None
+    reviewed_at: datetime | None
+    note: str | None
+    model_version: int | None
+
+    @property
+    def stands(self) -> bool:
+        return self.status in ("open", "confirmed")
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A top alert, with its evidence and the vessel's other alerts."""
+
+    alert: Alert
+    reports: Reports | None
+    lanes: Lanes | None
+    others: int
+    others_confirmed: int
+    others_dismissed: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    period: Period
+    time_zone: ZoneInfo
+    alerts: list[Alert]  # by rank
+    coverage: Coverage
+    health: Health
+    warnings: list[str]  # why there may be more than the alerts show
+    remark: str | None  # on where the traffic came from
+
+    @property
+    def summary(self) -> str:
+        when = span(self.period.since, self.period.until, self.time_zone)
+        waiting = sum(alert.status == "open" for alert in self.alerts)
+        found = f"{counted(len(self.alerts), 'alert')}, {waiting:,} open" if self.alerts else "no alerts"
+        if not self.coverage.hours and not self.alerts:
+            found = "nothing was watched"
+        return "\n".join(
+            [f"{when} ({self.time_zone.key}): {found}.", *(f"Warning: {w}" for w in self.warnings)]
+        )
+
+
+@dataclass(frozen=True)
+class Scenery:
+    """What only the page draws."""
+
+    exhibits: list[Exhibit]
+    lanes: Lanes | None
+    zones: list[Zone]

@@ -1,0 +1,36 @@
+"""The look that the report's maps and plots share, and their way into the page."""
+
+from base64 import b64encode
+from io import BytesIO
+from typing import Any
+
+from matplotlib.figure import Figure
+
+INK, MUTED, GRID, SEA = "#17293a", "#5b6b7a", "#dfe6ec", "#f4f8fb"
+TRAFFIC, EPISODE, CAUTION, ZONE = "#5f93bd", "#cf3b22", "#e6a117", "#8a4fa8"
+RASTER_DPI = 170
+
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "wakewatch",
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 8,
+    "text.color": INK,
+    "axes.edgecolor": "#b7c3ce",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": GRID,
+    "grid.linewidth": 0.6,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+}
+
+
+def as_address(figure: Figure) -> str:
+    """A `data:` address. Lines and text stay sharp in print; only the usual traffic is pixels."""
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(picture := BytesIO(), format="svg", dpi=RASTER_DPI, metadata=metadata)
+    return "data:image/svg+xml;base64," + b64encode(picture.getvalue()).decode()
