@@ -1,0 +1,50 @@
+"""`wakewatch roles`, `upkeep`, `backup` and `restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wakewatch.console import as_launched
+
+
+def roles() -> None:
+    """Set up the groups that may read the reporting views, and that may also review."""
+    from wakewatch.db.roles import READER, REVIEWER, ensure_roles
+    from wakewatch.db.session import connect
+    from wakewatch.settings import Settings
+
+    with connect(Settings()) as connection:
+        ensure_roles(connection)
+    typer.echo(
+        f"{READER} may read the schema reporting, and {REVIEWER} may also review. To add a login:\n"
+        f"    CREATE ROLE ann LOGIN IN ROLE {READER};"
+    )
+
+
+def upkeep() -> None:
+    """Remove the reports, verdicts and model files that the retention settings no longer keep."""
+    from wakewatch.orchestration import choose_orchestration
+
+    choose_orchestration()
+    from wakewatch.flows import upkeep as flow
+
+    typer.echo(as_launched(str(flow.upkeep())))
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
+    """Write reports, models, verdicts, alerts and reviews to a file, in pg_dump's custom format."""
+    from wakewatch.db.backup import back_up
+    from wakewatch.settings import Settings
+
+    back_up(Settings(), file)
+    typer.echo(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(file: Annotated[Path, typer.Argument(help="As `backup` wrote it.")]) -> None:
+    """Load a backup into a database that holds no wakewatch data."""
+    from wakewatch.db import backup
+    from wakewatch.settings import Settings
+
+    backup.restore(Settings(), file)
+    typer.echo(as_launched(f"Restored {file}. To let readers and reviewers in again, run `wakewatch roles`."))

@@ -1,0 +1,176 @@
+"""Removes old reports, verdicts, model files and runs. Each step says what it did.
+
+Hours are closed to the scorer before anything of theirs goes, so that it never takes a loss for news, and a
+step may stop anywhere.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from psycopg import errors, sql
+
+from wakewatch.db.session import Connection, array_text, connect
+from wakewatch.detectors import Detector
+from wakewatch.models.rules.kinds import JOIN_GAP
+from wakewatch.models.ships import UNKNOWN_CODES
+from wakewatch.settings import Settings
+from wakewatch.source_settings import OWN_POSITIONS
+from wakewatch.sql import query
+from wakewatch.tasks.digests import WINDOWING, hours_reached
+from wakewatch.tasks.periods import HOUR, hour_of
+from wakewatch.tasks.step import step
+
+DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
+RUNS_DAYS = 400  # a year, and time to report on it
+# How far before its own hour a report can make windows due.
+REACH = -min(hours_reached(detector)[0] for detector in WINDOWING) * HOUR
+# What an open hour needs from before it: its windows' context, and two hours for the episodes that they join.
+MARGIN = (max(hours_reached(detector)[-1] for detector in WINDOWING) + 2) * HOUR
+DROP_ATTEMPTS, DROP_PAUSE_S = 3, 0.5
+CHUNK_VESSELS = 500
+
+
+@step
+def prune_reports(settings: Settings) -> str:
+    """Those in `ais.positions`. The bureau's source is never opened."""
+    if (days := settings.retention.reports_days) is None:
+        return "Reports: all are kept."
+    with _between_scorings(settings) as connection:
+        rejects = connection.execute(query("retention.rejects"), {"age": days * DAY}).rowcount
+        weeks, note = 0, _note(connection, settings, "reports_days", days)
+        for name, monday in connection.execute(query("retention.weeks")).fetchall():
+            try:
+                if not _drop_week(connection, settings, days, name, monday + WEEK):
+                    break
+            except (errors.LockNotAvailable, errors.DeadlockDetected):
+                note += f" ais.{name} waits for the next run, since the reports are in use."
+                break
+            except errors.DependentObjectsStillExist as error:
+                note += f" ais.{name} and later weeks stay, since {error.diag.message_detail}."
+                break
+            weeks += 1
+    return f"Reports: removed {_count(weeks, 'week')} and {_count(rejects, 'rejected row')}.{note}"
+
+
+@step
+def prune_verdicts(settings: Settings) -> str:
+    if (days := settings.retention.verdicts_days) is None:
+        return "Verdicts: all are kept."
+    with _between_scorings(settings) as connection:
+        windows, note = 0, _note(connection, settings, "verdicts_days", days)
+        with connection.transaction():
+            connection.execute(query("progress.hold_all_work"))
+            if before := _kept_since(connection, settings, days):
+                connection.execute(query("retention.close_hours"), {"since": before + MARGIN})
+        if before:
+            old = {"before": before}
+            while removed := connection.execute(query("retention.anomaly_windows"), old).rowcount:
+                windows += removed
+            windows += _remove_imitation_windows(connection, settings, before)
+            connection.execute(query("retention.findings"), old)
+            connection.execute(query("retention.rule_findings"), {**old, "gap": max(JOIN_GAP.values())})
+            connection.execute(query("retention.hours"), old)
+            note = f" Those since {before:%Y-%m-%d %H:%M} UTC are kept.{note}"
+    return f"Verdicts: removed {_count(windows, 'window')}.{note}"
+
+
+@step
+def prune_models(settings: Settings) -> str:
+    """Only their files, so that `models` and old verdicts can still name them."""
+    if (days := settings.retention.models_days) is None:
+        return "Models: all are kept."
+    with _between_scorings(settings) as connection, connection.transaction():
+        connection.execute(query("models.take_turn"))
+        previous = (connection.execute(query("models.previous"), {"detector": d.value}) for d in Detector)
+        fallbacks = [version for rows in previous for (version,) in rows if version is not None]
+        rows = connection.execute(query("retention.model_files"), {"age": days * DAY, "fallbacks": fallbacks})
+        versions = [str(version) for (version,) in rows]
+    listed = f" (version {', '.join(versions)})" if versions else ""
+    return f"Models: removed the files of {_count(len(versions), 'model')}{listed}."
+
+
+@step
+def prune_runs(settings: Settings) -> str:
+    with connect(settings) as connection:
+        runs = connection.execute(query("retention.runs"), {"age": RUNS_DAYS * DAY}).rowcount
+    return f"Runs: removed {_count(runs, 'record')} older than {RUNS_DAYS} days."
+
+
+@contextmanager
+def _between_scorings(settings: Settings) -> Iterator[Connection]:
+    with connect(settings) as connection:
+        connection.execute(query("progress.lock"))
+        yield connection
+
+
+def _kept_since(connection: Connection, settings: Settings, days: float) -> datetime | None:
+    """`days` before the frontier, or earlier if `score` needs that. None until something is scored."""
+    (frontier,) = next(connection.execute(query("retention.frontier")))
+    if frontier is None:
+        return None
+    (unfinished,) = next(connection.execute(query("retention.unfinished")))
+    watched = min(frontier - settings.late_hours * HOUR, unfinished or frontier)
+    still_open = min(watched - REACH, frontier - settings.first_score_days * DAY)
+    return hour_of(min(frontier - days * DAY, still_open - MARGIN))
+
+
+def _note(connection: Connection, settings: Settings, setting: str, days: float) -> str:
+    """Why more is kept than the setting asks for."""
+    (frontier,) = next(connection.execute(query("retention.frontier")))
+    if frontier is None:
+        return " Nothing is scored yet, so there is no frontier to count back from."
+    (unfinished,) = next(connection.execute(query("retention.unfinished")))
+    least, reason = max(
+        (settings.first_score_days, "first_score_days"), (settings.late_hours / 24, "late_hours")
+    )
+    note = f" retention.{setting} is {days:g}, but {reason} needs {least:g} days." if days < least else ""
+    if unfinished and unfinished < frontier - max(days, least) * DAY:
+        note += (
+            f" Hours from {unfinished:%Y-%m-%d %H:%M} UTC stay until `wakewatch score` has dealt with them."
+        )
+    return note
+
+
+def _drop_week(connection: Connection, settings: Settings, days: float, name: str, end: datetime) -> bool:
+    """False if the week is to be kept."""
+    source, attempts = settings.source, 0
+    # With a source of the bureau's, loaded identities may describe reports that stay.
+    all_ours = source.positions == OWN_POSITIONS and not source.url and not source.identities
+    while (before := _kept_since(connection, settings, days)) and end <= before:
+        try:
+            with connection.transaction():
+                connection.execute(query("progress.hold_all_work"))
+                connection.execute(query("retention.hold_loads"))
+                if _kept_since(connection, settings, days) != before:
+                    continue  # a load has just ended
+                connection.execute(query("retention.close_hours"), {"since": end + MARGIN})
+                if all_ours:
+                    old = {"before": end, "unknown": array_text(UNKNOWN_CODES)}
+                    connection.execute(query("retention.identities"), old)
+                partition = sql.Identifier("ais", name)
+                connection.execute(sql.SQL(query("retention.drop_week")).format(partition=partition))
+            return True
+        except (errors.LockNotAvailable, errors.DeadlockDetected):
+            if (attempts := attempts + 1) == DROP_ATTEMPTS:
+                raise
+            time.sleep(DROP_PAUSE_S)
+    return False
+
+
+def _remove_imitation_windows(connection: Connection, settings: Settings, before: datetime) -> int:
+    from wakewatch.models.imitation.presets import PRESETS
+
+    stride_min = min(preset.windowing.stride_min for preset in PRESETS.values())
+    kept = {"before": before, "windows": settings.imitation.evidence_hours * 60 // stride_min}
+    (vessels,) = next(connection.execute(query("retention.vessels")))
+    chunks = (vessels[start : start + CHUNK_VESSELS] for start in range(0, len(vessels), CHUNK_VESSELS))
+    statement = query("retention.imitation_windows")
+    return sum(
+        connection.execute(statement, kept | {"vessels": each}, prepare=False).rowcount for each in chunks
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
