@@ -53,7 +53,7 @@ def test_a_new_server_gets_everything_back_and_scores_on_alike(
 ):
     cut = evening.ts.max() - timedelta(hours=1)
     load(evening[evening.ts < cut])
-    score.fn()
+    score()
     execute(engine, "SELECT reporting.review(1, 'confirm')")
     with connect(settings) as connection:
         ensure_roles(connection)
@@ -72,8 +72,8 @@ def test_a_new_server_gets_everything_back_and_scores_on_alike(
         load(evening[evening.ts >= cut])
         ingest_file(restored, tmp_path / "reports.csv")
         with using(new):
-            windows = score.fn().windows
-        assert windows == score.fn().windows != {}
+            windows = score().windows
+        assert windows == score().windows != {}
         for rows, expected in zip(outcome(restored).values(), outcome(engine).values(), strict=True):
             assert_frame_equal(rows, expected, check_exact=True)
 

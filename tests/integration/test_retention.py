@@ -36,7 +36,7 @@ def aged(trained, server, port, evening, tmp_path_factory):
         for reports in evening, again.assign(ts=again.ts + LATER):
             replace(port, reports=reports).write_csv(path := tmp_path_factory.mktemp("aged") / "reports.csv")
             ingest_file(engine, path)
-            score.fn()
+            score()
     return "aged"
 
 
@@ -53,7 +53,7 @@ def keep(monkeypatch):
     def run(**days):
         for name, value in days.items():
             monkeypatch.setenv(f"WAKEWATCH_RETENTION__{name.upper()}_DAYS", str(value))
-        return upkeep.fn()
+        return upkeep()
 
     return run
 
@@ -100,7 +100,7 @@ def test_old_reports_go_and_their_verdicts_and_identities_stay(engine, keep, loa
     names = read(engine, "SELECT name FROM ais.identities WHERE mmsi = 1 ORDER BY ts")
     assert names.name.tolist() == ["SECOND", "THIRD"]
     load(straggler)
-    scored = score.fn()
+    scored = score()
     assert (scored.windows, scored.plan.too_late) == ({}, None)
     for query, rows in before.items():
         assert_frame_equal(read(engine, query), rows)
@@ -125,7 +125,7 @@ def test_old_verdicts_go_and_the_next_scoring_changes_nothing(engine, keep, load
     assert count(engine, "wakewatch.watched_hours") == hours
     assert count(engine, "wakewatch.imitation_windows") < imitation
     load(straggler)
-    scored = score.fn()
+    scored = score()
     assert (scored.windows, scored.plan.too_late) == ({}, None)
     assert_frame_equal(read(engine, WINDOWS), windows[windows.started_at > end].reset_index(drop=True))
 
@@ -135,7 +135,7 @@ def test_old_verdicts_go_and_the_next_scoring_changes_nothing(engine, keep, load
         """UPDATE wakewatch.scored_hours SET due = ARRAY(SELECT mmsi FROM wakewatch.vessels)
         WHERE hour = (SELECT max(hour) FROM wakewatch.scored_hours)""",
     )
-    assert score.fn().windows
+    assert score().windows
     assert_frame_equal(read(engine, ALERTS), alerts)
     assert_frame_equal(read(engine, JUDGED), judged)
 
