@@ -66,8 +66,9 @@ def supervise(settings: Settings, port: int, database_port: int, prefect_file: P
             )
         register(prefect_file, RUN_COMMAND)
         worker = Supervised([sys.executable, "-P", "-m", *WORKER], lock)
-        running.callback(worker.stop)
-        _start_worker(worker)
+        running.callback(_clear_worker, server, worker)
+        _clear_worker(server, worker)
+        worker.start()
         console.out(
             f"Prefect's UI is at http://{LOOPBACK}:{port}. Sign in with {PREFECT_USER}:PASSWORD, where the "
             f"password is in {password_file(home, 'prefect')}.\nwakewatch is up. Ctrl-C stops it."
@@ -87,19 +88,21 @@ def _keep_running(settings: Settings, server: Supervised, worker: Supervised) ->
             _answers(server)
         elif not worker.alive:
             console.out("The worker has stopped. Starting it again.")
-            _start_worker(worker)
+            _clear_worker(server, worker)
+            worker.start()
         else:
             first_runs.advance()
         time.sleep(POLL_S)
 
 
-def _start_worker(worker: Supervised) -> None:
+def _clear_worker(server: Supervised, worker: Supervised) -> None:
+    """Ends it and its runs, and frees the slots that they held."""
     from wakewatch.deployment import crash_unfinished_runs
 
     worker.stop()
-    with suppress(httpx.HTTPError):  # the automation then does it, later
-        crash_unfinished_runs()
-    worker.start()
+    if server.alive:
+        with suppress(httpx.HTTPError):  # the automation then does it, later
+            crash_unfinished_runs()
 
 
 def _answers(server: Supervised) -> bool:

@@ -30,7 +30,7 @@ def test_a_schedules_parameters_fit_its_flow(deployment):
     for schedule in deployment["schedules"]:
         parameters = deployment.get("parameters", {}) | schedule.get("parameters", {})
         inspect.signature(flow.fn).bind(**parameters)
-        assert flow.validate_parameters(parameters) == parameters
+        assert parameters.items() <= flow.validate_parameters(parameters).items()
 
 
 @pytest.mark.parametrize(

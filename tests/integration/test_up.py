@@ -74,6 +74,8 @@ class Up:
         (folder / "wakewatch.toml").write_text("[imitation]\npopulation = 2\ngenerations = 1")
         self.environment = os.environ | {
             "WAKEWATCH_HOME": str(self.home),
+            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+            "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT1S",
             "PREFECT_WORKER_QUERY_SECONDS": "1",
             "PREFECT_WORKER_PREFETCH_SECONDS": "1",
         }
