@@ -88,7 +88,7 @@ def back_up(settings: Settings, file: Path) -> None:
         descriptor, draft = mkstemp(prefix=f"{file.name}.", suffix=".partial", dir=file.parent)
         try:
             with os.fdopen(descriptor, "wb") as output:
-                _dump(settings, output.fileno())
+                _dump(settings, draft)
                 os.fsync(output.fileno())
             file.touch(0o600, exist_ok=False)  # claims the name, which a rename alone would take by force
             Path(draft).replace(file)
@@ -121,7 +121,7 @@ def restore(settings: Settings, file: Path) -> None:
             driver(connection).execute("ANALYZE (SKIP_LOCKED)")
 
 
-def _dump(settings: Settings, output: int) -> None:
+def _dump(settings: Settings, draft: str) -> None:
     with _server(settings) as server:
         if not server.has_schema:
             raise WakewatchError(
@@ -129,8 +129,8 @@ def _dump(settings: Settings, output: int) -> None:
                 "Check WAKEWATCH_DATABASE_URL and WAKEWATCH_HOME."
             )
         schemas = [] if server.folder else [f"--schema={name}" for name in SCHEMAS]
-        command = [server.program("pg_dump"), "--format=custom", *schemas, *server.options]
-        dump = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, env=server.environment)
+        command = [server.program("pg_dump"), "--format=custom", f"--file={draft}", *schemas, *server.options]
+        dump = subprocess.run(command, capture_output=True, env=server.environment)
     if dump.returncode:
         reason = dump.stderr.decode(errors="replace").strip() or "pg_dump was stopped"
         raise WakewatchError(f"No backup was written: {reason}")
