@@ -8,7 +8,7 @@ from wakewatch.detectors import Detector
 from wakewatch.settings import current_settings
 from wakewatch.tasks.periods import aware
 from wakewatch.tasks.planning import Plan
-from wakewatch.tasks.scoring import next_batch, plan_work, score_batch, sole_scorer
+from wakewatch.tasks.scoring import finish_alerts, next_batch, plan_work, score_batch, sole_scorer
 from wakewatch.tasks.step import flow
 
 
@@ -39,4 +39,5 @@ def score(until: datetime | None = None) -> Scored:
         plan = plan_work(scorer, aware(until))
         while plan and (batch := next_batch(scorer)):
             windows.update(score_batch(scorer, batch))
+        finish_alerts(scorer)
     return Scored(plan, dict(windows), aware(until))

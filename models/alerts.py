@@ -1,7 +1,11 @@
 """An alert, as a detector raises it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+Found = TypeVar("Found", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,23 @@ class Alert:
     longitude: float
     latitude: float
     reason: str
+
+
+def chains(findings: Iterable[Found], gap: timedelta) -> Iterator[list[Found]]:
+    """Each vessel's findings in order, split where more than the gap lies between them."""
+    chain: list[Found] = []
+    reach = None
+    for found in sorted(
+        findings, key=lambda f: (f.mmsi, f.started_at, f.ended_at, f.score, f.key_at, f.reason)
+    ):
+        if reach and (found.mmsi, found.started_at) > reach:
+            yield chain
+            chain = []
+        chain.append(found)
+        own_reach = found.mmsi, found.ended_at + gap
+        reach = max(reach or own_reach, own_reach)
+    if chain:
+        yield chain
 
 
 def time_of(minute: int) -> datetime:

@@ -34,6 +34,11 @@ def vessel_time_key(mmsi: Ints, time: Ints) -> NDArray[np.int64]:
     return (mmsi.astype(np.int64) << 32) + time
 
 
+def split_key(key: Ints) -> tuple[Ints, Ints]:
+    """The inverse of `vessel_time_key`."""
+    return key >> 32, key & 0xFFFFFFFF
+
+
 def run_starts(*keys: NDArray[Any]) -> Flags:
     """Marks each row that differs from the one before it in any key."""
     starts = np.zeros(len(keys[0]), np.bool_)

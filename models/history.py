@@ -3,14 +3,28 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from wakewatch.models.ships import Declarations
+from wakewatch.models.ships import Declarations, ShipClass
 from wakewatch.models.tracks import Reports, Tracks, build_tracks
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """An officer's decision on an alert."""
+
+    mmsi: int
+    kind: str
+    confirmed: bool
+    first_minute: int
+    last_minute: int
+    ship_class: ShipClass
+    reports: Reports | None  # round an anomaly
 
 
 @dataclass(frozen=True)
 class History:
     reports: Reports  # as `tracks.clean` leaves them
     declarations: Declarations
+    reviews: tuple[Reviewed, ...] = ()  # of any period
 
     @cached_property
     def tracks(self) -> Tracks:

@@ -1,5 +1,7 @@
 """Tells from a sample of reports whether its columns mean what they were mapped to."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from wakewatch.models.columns import run_starts
@@ -44,7 +46,7 @@ def doubts(sample: Reports) -> list[str]:
 
 def _against_positions(sample: Reports) -> list[str]:
     # Cleaning would take speeds in small units for not-available codes.
-    reports = clean(Reports(**sample.arrays() | {"sog": sample.sog / 1000}))
+    reports = clean(replace(sample, sog=sample.sog / 1000))
     reports = reports[run_starts(reports.mmsi, reports.time_s // 60)]
     a, b = reports[:-1], reports[1:]
     span_s = b.time_s - a.time_s

@@ -42,6 +42,10 @@ class Reports(Columns):
     sog: Floats
     cog: Floats
 
+    @cached_property
+    def minute_key(self) -> Ints:
+        return vessel_time_key(self.mmsi, (self.time_s // 60).astype(np.int64))
+
 
 @dataclass(frozen=True)
 class Tracks(Columns):

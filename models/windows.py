@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts, vessel_time_key
+from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts, split_key, vessel_time_key
 from wakewatch.models.tracks import REACH_MIN, Tracks
 
 
@@ -66,4 +66,4 @@ def cut_windows(tracks: Tracks, windowing: Windowing, active: Flags) -> Windows:
     starts = starts[run_starts(starts)]
     row = np.searchsorted(tracks.key, starts)
     steps = np.searchsorted(tracks.key, starts + windowing.length_min) - row
-    return Windows(starts >> 32, starts & 0xFFFFFFFF, row, steps)[steps >= windowing.least_steps]
+    return Windows(*split_key(starts), row, steps)[steps >= windowing.least_steps]

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any, cast
 
 from psycopg import Cursor
@@ -12,10 +14,11 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from wakewatch.db.session import Connection, array_text
 from wakewatch.db.tables import WGS84, alerts
-from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
 from wakewatch.models.columns import Ints
+from wakewatch.tasks.evidence import EVIDENCE_EACH_WAY
 from wakewatch.tasks.periods import Period
+from wakewatch.tasks.reviews import place
 
 DIALECT = PGDialect_psycopg()  # type: ignore[no-untyped-call]
 
@@ -27,59 +30,108 @@ def _compiled(statement: ClauseElement) -> SQLCompiler:
 
 _column = alerts.c
 _REVISED: dict[str, BindParameter[Any]] = {
-    name: bindparam(name) for name in ("kind", "started_at", "ended_at", "key_at", "score", "geom", "reason")
+    name: bindparam(name)
+    for name in ("kind", "started_at", "ended_at", "key_at", "score", "geom", "reason", "model_version")
 }
-# Best claim to an episode first: reviewed, then open, then withdrawn, and the older of equals.
+_reviewed = (_column.status == "confirmed") | (_column.status == "dismissed")
+# Best claim to an episode first: reviewed, then standing, then withdrawn, and the older of equals.
 STANDING = _compiled(
-    select(_column.alert_id, _column.mmsi, _column.started_at, _column.ended_at)
+    select(_column.mmsi, _column.alert_id, _column.started_at, _column.ended_at, _reviewed)
     .where(
         _column.detector == bindparam("detector"),
         _column.mmsi == any_(bindparam("vessels", type_=ARRAY(Integer))),
         _column.ended_at >= bindparam("since"),
         _column.started_at <= bindparam("until"),
     )
-    .order_by(_column.status == "withdrawn", _column.status == "open", _column.alert_id)
+    .order_by(_column.status == "withdrawn", ~_reviewed, _column.alert_id)
 )
-ADD = _compiled(alerts.insert().values(detector=bindparam("detector"), mmsi=bindparam("mmsi"), **_REVISED))
+ADD = _compiled(
+    alerts.insert()
+    .values(detector=bindparam("detector"), mmsi=bindparam("mmsi"), **_REVISED)
+    .returning(_column.alert_id)
+)
 REVISE = _compiled(
     alerts.update()
     .where(_column.alert_id == bindparam("id"))
-    .values(status=case((_column.status == "withdrawn", "open"), else_=_column.status), **_REVISED)
+    .values(
+        _REVISED
+        | {
+            "status": case((_column.status == "withdrawn", "open"), else_=_column.status),
+            "kind": case((_reviewed, _column.kind), else_=_REVISED["kind"]),
+            # A suspect's alert is revised every hour for days, long after the hours round its key moment.
+            "outdated": _column.outdated
+            | (_column.key_at != _REVISED["key_at"])
+            | (_column.ended_at < _column.key_at + EVIDENCE_EACH_WAY),
+        }
+    )
 )
 WITHDRAW = _compiled(
     alerts.update()
-    .where(_column.alert_id == any_(bindparam("ids", type_=ARRAY(Integer))), _column.status == "open")
+    .where(
+        _column.alert_id == any_(bindparam("ids", type_=ARRAY(Integer))),
+        ~_reviewed,
+        _column.status != "withdrawn",
+    )
     .values(status="withdrawn")
 )
 
 
+@dataclass
+class _Stored:
+    alert_id: int
+    started_at: datetime
+    ended_at: datetime
+    reviewed: bool
+    claimed_by: Alert | None = None
+
+    def claim(self, alert: Alert, nearness: timedelta) -> bool:
+        """A reviewed alert takes every part of its episode and never shrinks, so none is raised again."""
+        if max(self.started_at - alert.ended_at, alert.started_at - self.ended_at) > nearness:
+            return False
+        if self.reviewed:
+            known = self.claimed_by or self
+            span = min(known.started_at, alert.started_at), max(known.ended_at, alert.ended_at)
+            telling = max(self.claimed_by or alert, alert, key=lambda each: each.score)
+            alert = replace(telling, started_at=span[0], ended_at=span[1])
+        elif self.claimed_by:
+            return False
+        self.claimed_by = alert
+        return True
+
+
 def reconcile(
     connection: Connection,
-    detector: Detector,
+    raised_by: str,
     vessels: Ints,
     period: Period,
     found: Iterable[Alert],
     nearness: timedelta,
+    version: int | None = None,
 ) -> None:
-    """`found` is all that these vessels now have in the period.
+    """`found` is all that this detector or rule now has on these vessels in the period.
 
     Each revises the stored alert that is within `nearness` of it, or is added. The rest are withdrawn.
     """
-    unclaimed = defaultdict(list)
-    scope = {"detector": detector.value, "vessels": array_text(vessels), **vars(period)}
-    for alert_id, mmsi, *span in _run(connection, STANDING, **scope):
-        unclaimed[mmsi].append((alert_id, *span))
-    for alert in found:
-        row = {**vars(alert), "geom": f"SRID={WGS84};POINT({alert.longitude} {alert.latitude})"}
-        for stored in unclaimed[alert.mmsi]:
-            alert_id, started_at, ended_at = stored
-            if max(started_at - alert.ended_at, alert.started_at - ended_at) <= nearness:
-                unclaimed[alert.mmsi].remove(stored)
-                _run(connection, REVISE, id=alert_id, **row)
-                break
-        else:
-            _run(connection, ADD, detector=detector.value, **row)
-    _run(connection, WITHDRAW, ids=[stored[0] for each in unclaimed.values() for stored in each])
+    stored = defaultdict(list)
+    scope = {"detector": str(raised_by), "vessels": array_text(vessels), **vars(period)}
+    for mmsi, *row in _run(connection, STANDING, **scope):
+        stored[mmsi].append(_Stored(*row))
+    new = [alert for alert in found if not any(each.claim(alert, nearness) for each in stored[alert.mmsi])]
+    standing = [next(_run(connection, ADD, detector=str(raised_by), **_row(a, version)))[0] for a in new]
+    gone: list[int] = []
+    for each in chain.from_iterable(stored.values()):
+        (standing if each.claimed_by else gone).append(each.alert_id)
+        if each.claimed_by:
+            _run(connection, REVISE, id=each.alert_id, **_row(each.claimed_by, version))
+    if gone:
+        _run(connection, WITHDRAW, ids=gone)
+    if standing:
+        place(connection, standing)
+
+
+def _row(alert: Alert, version: int | None) -> dict[str, Any]:
+    geom = f"SRID={WGS84};POINT({alert.longitude} {alert.latitude})"
+    return {**vars(alert), "geom": geom, "model_version": version}
 
 
 def _run(connection: Connection, statement: SQLCompiler, **values: object) -> Cursor[Any]:

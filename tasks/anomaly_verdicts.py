@@ -28,7 +28,7 @@ REACH = JOIN_GAP + timedelta(minutes=WINDOWING.length_min)
 def write_verdicts(connection: Connection, model: AnomalyModel, history: History, due: Due) -> int:
     tracks = history.tracks
     windows = cut_windows(tracks, WINDOWING, tracks.under_way)
-    wanted = due.holds(windows)
+    wanted = due.holds(windows.mmsi, windows.minute)
     due.forget(connection, "anomaly_windows")
     due.forget(connection, "findings")
     if wanted.any():
@@ -62,5 +62,5 @@ def write_verdicts(connection: Connection, model: AnomalyModel, history: History
     period = Period(due.period.since - REACH, due.period.until + REACH)
     scope = {"vessels": array_text(due.vessels), **vars(period)}
     stored = [Finding(*row) for row in connection.execute(query("verdicts.findings"), scope, prepare=False)]
-    reconcile(connection, Detector.ANOMALY, due.vessels, period, join_episodes(stored), JOIN_GAP)
+    reconcile(connection, Detector.ANOMALY, due.vessels, period, join_episodes(stored), JOIN_GAP, due.version)
     return int(wanted.sum())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wakewatch.db.session import Connection, array_text
-from wakewatch.detectors import Detector
+from wakewatch.detectors import Detector, Watcher, watcher_called
 from wakewatch.models.columns import Ints, scramble, vessel_time_key
 from wakewatch.models.history import History
 from wakewatch.settings import Settings
@@ -16,6 +16,7 @@ from wakewatch.tasks.due import Due
 from wakewatch.tasks.identities import Identities, pull_history
 from wakewatch.tasks.model_store import load_model
 from wakewatch.tasks.periods import INSTANT, Period
+from wakewatch.tasks.rule_alerts import write_findings
 from wakewatch.tasks.source import unpack_array
 from wakewatch.tasks.vessels import Vessels, refresh_vessels
 
@@ -28,12 +29,12 @@ def score_due(
     with connection.transaction():
         connection.execute(query("progress.hold_shard"), {"shard": shard})
         (frontier,) = next(connection.execute(query("progress.frontier")))
-        keys: dict[tuple[Detector, int], list[Ints]] = defaultdict(list)
+        keys: dict[tuple[Watcher, int | None], list[Ints]] = defaultdict(list)
         for detector, version, hour, packed in connection.execute(query("progress.due"), vars(batch)):
             mmsi = unpack_array(packed, "i4")
             if len(mmsi := mmsi[(scramble(mmsi) * shards).astype(int) == shard]):
                 hours = np.array(int(hour.timestamp()) // 3600)
-                keys[Detector(detector), version].append(vessel_time_key(mmsi, hours))
+                keys[watcher_called(detector), version].append(vessel_time_key(mmsi, hours))
         work = [
             (detector, Due(version, np.sort(np.concatenate(parts)), batch, min(batch.until, frontier)))
             for (detector, version), parts in keys.items()
@@ -45,7 +46,10 @@ def score_due(
             history = pull_history(identities, [Period(min(c.since for c in contexts), until)], mmsi)
             vessels = refresh_vessels(identities, mmsi, frontier)
             for detector, due in work:
-                windows[detector] += _write(connection, settings, detector, history, vessels, due)
+                if isinstance(detector, Detector):
+                    windows[detector] += _write(connection, settings, detector, history, vessels, due)
+                else:
+                    write_findings(connection, settings, history, due)
         connection.execute(query("progress.take_turn"))
         connection.execute(query("verdicts.add_up_hours"), vars(batch))
         connection.execute(query("progress.done"), {**vars(batch), "vessels": array_text(mmsi)})
@@ -61,6 +65,7 @@ def _write(
     due: Due,
 ) -> int:
     """Each detector is imported only when it has work."""
+    assert due.version
     model: Any = load_model(connection, detector, due.version)
     if detector == Detector.ANOMALY:
         from wakewatch.tasks.anomaly_verdicts import write_verdicts

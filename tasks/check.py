@@ -56,7 +56,8 @@ def check_source(settings: Settings) -> Checkup:
 
 
 def _describe_mapping(checkup: Checkup, source: Source, settings: Settings) -> None:
-    named = " ".join(settings.source.positions.split())
+    # A SELECT may hold the password of a foreign server.
+    named = "a SELECT" if source.positions.relation.startswith("(") else settings.source.positions
     checkup.found["Source"] = f"{named}, in database {source.reader.info.dbname}"
     for table in source.positions, source.identities:
         if table:
@@ -67,8 +68,7 @@ def _describe_mapping(checkup: Checkup, source: Source, settings: Settings) -> N
 def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
     """Returns the frontier."""
     table = source.positions
-    statement = query("check.rows").format(relation=table.relation)
-    (rows,) = next(source.reader.execute(statement, {"most": MOST_COUNTED}))
+    rows = table.rows_up_to(source.reader, MOST_COUNTED)
     checkup.found["Rows"] = f"{rows:,}" + " or more" * (rows == MOST_COUNTED)
     if not (frontier := find_frontier(source)):
         column = table.columns["ts"]
@@ -101,7 +101,8 @@ def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
 def _describe_sample(checkup: Checkup, identities: Identities, sample: Period) -> None:
     stored = identities.source.reports([sample])
     checkup.wrong += doubts(stored)
-    history = pull_history(identities, [sample])
+    with identities.connection.transaction(force_rollback=True):  # the mapping may be wrong
+        history = pull_history(identities, [sample])
     reports, vessels = history.reports, np.unique(history.reports.mmsi)
     if not len(reports):
         return

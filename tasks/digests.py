@@ -11,17 +11,23 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from wakewatch.db.session import Connection, array_text
-from wakewatch.detectors import Detector
+from wakewatch.detectors import RULES, Detector, Watcher
 from wakewatch.models.anomaly import kinds
 from wakewatch.models.columns import Ints
 from wakewatch.models.imitation import features
+from wakewatch.models.rules import kinds as rules
+from wakewatch.models.windows import Windowing
 from wakewatch.sql import query
 from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.periods import HOUR, INSTANT, Period
 from wakewatch.tasks.source import is_scored, unpack_array
 
 # The widest windowing of each detector.
-WINDOWING = {Detector.ANOMALY: kinds.WINDOWING, Detector.IMITATION: features.WINDOWING}
+WINDOWING: dict[Watcher, Windowing] = {
+    Detector.ANOMALY: kinds.WINDOWING,
+    Detector.IMITATION: features.WINDOWING,
+    RULES: rules.WINDOWING,
+}
 CLASS_MARKS_MIN = np.arange(0, 60, 5)  # the times in an hour at which any window reads a vessel's class
 CHUNK_HOURS = 24
 
@@ -34,7 +40,7 @@ class Digest:
     digests: Ints
 
 
-def context_of(detector: Detector, windows: Period) -> Period:
+def context_of(detector: Watcher, windows: Period) -> Period:
     """The reports on which the windows that begin in a period depend."""
     before, after = WINDOWING[detector].before_min, WINDOWING[detector].after_min
     return Period(windows.since - timedelta(minutes=before), windows.until + timedelta(minutes=after))
@@ -62,7 +68,11 @@ def read_digests(identities: Identities, hours: list[datetime], frontier: dateti
 
 
 def make_due(
-    connection: Connection, detector: Detector, version: int, digests: list[Digest], scored: list[Period]
+    connection: Connection,
+    detector: Watcher,
+    version: int | None,
+    digests: list[Digest],
+    scored: list[Period],
 ) -> None:
     """Only hours from the start to the end, inclusive, of a `scored` period become due."""
     due: dict[datetime, list[Ints]] = defaultdict(list)
@@ -85,11 +95,13 @@ def make_due(
             add_due(connection, detector, version, hour, np.unique(np.concatenate(parts)))
 
 
-def hours_reached(detector: Detector) -> range:
+def hours_reached(detector: Watcher) -> range:
     """From an hour of reports, to the hours whose windows depend on them."""
     return range(-WINDOWING[detector].after_min // 60, 1 - -WINDOWING[detector].before_min // 60)
 
 
-def add_due(connection: Connection, detector: Detector, version: int, hour: datetime, vessels: Ints) -> None:
+def add_due(
+    connection: Connection, detector: Watcher, version: int | None, hour: datetime, vessels: Ints
+) -> None:
     row = {"detector": detector.value, "hour": hour, "version": version, "vessels": array_text(vessels)}
     connection.execute(query("progress.make_due"), row)

@@ -8,35 +8,34 @@ import pyarrow as pa
 from psycopg import sql
 
 from wakewatch.db.session import Connection, array_text
-from wakewatch.models.columns import Flags, Floats, Ints, run_starts
-from wakewatch.models.windows import Windows
+from wakewatch.models.columns import Flags, Floats, Ints, run_starts, split_key, vessel_time_key
 from wakewatch.sql import query
 from wakewatch.tasks.periods import Period
 
 
 @dataclass(frozen=True)
 class Due:
-    version: int
+    version: int | None  # None for the rules
     keys: Ints  # sorted `vessel_time_key`s of vessel and hour
     period: Period  # that holds those hours
     as_of: datetime  # how far the reports read go
 
     @property
     def vessels(self) -> Ints:
-        mmsi = self.keys >> 32
+        mmsi, _ = split_key(self.keys)
         return mmsi[run_starts(mmsi)]
 
-    def holds(self, windows: Windows) -> Flags:
-        return np.isin((windows.mmsi << 32) + windows.minute // 60, self.keys)
+    def holds(self, mmsi: Ints, minute: Ints) -> Flags:
+        return np.isin(vessel_time_key(mmsi, minute // 60), self.keys)
 
     def forget(self, connection: Connection, table: str) -> None:
         """Deletes what was written for these windows before."""
         starts = run_starts(self.keys - np.arange(len(self.keys)))
-        first, last = self.keys[starts], self.keys[np.roll(starts, -1)]
+        (mmsi, first), (_, last) = split_key(self.keys[starts]), split_key(self.keys[np.roll(starts, -1)])
         spans = {
-            "vessels": array_text(first >> 32),
-            "since_s": array_text((first & 0xFFFFFFFF) * 3600),
-            "until_s": array_text(((last & 0xFFFFFFFF) + 1) * 3600),
+            "vessels": array_text(mmsi),
+            "since_s": array_text(first * 3600),
+            "until_s": array_text((last + 1) * 3600),
         }
         connection.execute(
             sql.SQL(query("verdicts.forget")).format(table=sql.Identifier(table)), spans, prepare=False

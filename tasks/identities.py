@@ -31,10 +31,15 @@ class Identities:
     connection: Connection
     source: Source
 
+    def _holder(self, *columns: str) -> str:
+        """What the source does not tell is taken from what `ingest` loaded."""
+        told = self.source.identities.columns if self.source.identities else {}
+        return "wakewatch.identities" if any(each in told for each in columns) else "ais.identities"
+
     def _ask(self, statement: str, vessels: Ints, **values: object) -> list[tuple[Any, ...]]:
-        table = "wakewatch.identities" if self.source.identities else "ais.identities"
+        tables = {"identities": self._holder(*SAID), "types": self._holder("ship_type")}
         values |= {"vessels": array_text(vessels), "unknown": array_text(UNKNOWN_CODES)}
-        return self.connection.execute(statement.format(identities=table), values, prepare=False).fetchall()
+        return self.connection.execute(statement.format(**tables), values, prepare=False).fetchall()
 
     def copy(self, period: Period) -> None:
         """Brings our copy of the source's up to date for the period."""
@@ -57,9 +62,14 @@ class Identities:
 
     def current(self, vessels: Ints, as_of: datetime) -> list[tuple[Any, ...]]:
         """MMSI, name, call sign, IMO number and type code."""
-        nearest, table = query("identities.nearest"), "{identities}"
-        values = ", ".join(nearest.format(column=c, said=said, identities=table) for c, said in SAID.items())
+        nearest = query("identities.nearest")
+        values = ", ".join(
+            nearest.format(column=c, said=said, identities=self._holder(c)) for c, said in SAID.items()
+        )
         return self._ask(query("identities.current").format(values=values), vessels, until=as_of)
+
+    def newly_typed(self) -> Ints:
+        return np.array(self._ask(query("identities.newly_typed"), np.zeros(0, np.int64)), np.int64).ravel()
 
     def outdated(self, heard: Ints, since: datetime, as_of: datetime) -> Ints:
         """The scored vessels whose stored identity is no longer right."""

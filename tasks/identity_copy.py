@@ -20,9 +20,15 @@ from wakewatch.tasks.source_table import TEXTS, SourceTable
 
 # A registry dates its rows by the ship, long before AIS.
 HISTORY_SINCE = LONG_AGO.replace(year=1900)
+# A table of identities this small is compared whole, so that a correction of any age is found.
+SMALL_ROWS, CHUNK_HOURS = 500_000, 6
 
 
 def copy_period(connection: Connection, reader: Connection, table: SourceTable, period: Period) -> None:
+    if connection.execute(query("identities.mapping")).fetchone() != (table.fingerprint,):
+        with connection.transaction():
+            connection.execute(query("identities.begin_copy"))
+            connection.execute(query("identities.start_afresh"), {"fingerprint": table.fingerprint})
     if "ts" in table.columns:
         _copy_hours(connection, reader, table, period.whole_hours())
         return
@@ -39,19 +45,23 @@ def copy_period(connection: Connection, reader: Connection, table: SourceTable, 
 
 def _copy_hours(connection: Connection, reader: Connection, table: SourceTable, period: Period) -> None:
     """Only the hours that have changed are read in full."""
+    small = table.setting == "identities" and table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS
+    period, chunk = (Period(HISTORY_SINCE, FAR_AHEAD), SMALL_ROWS) if small else (period, CHUNK_HOURS)
     statement = query("source.identity_digests").format(identities=table.select(table.during()))
     digests = dict(reader.execute(statement, table.bounds(period)).fetchall())
     copied = dict(connection.execute(query("identities.copied_hours"), vars(period)).fetchall())
-    for hour in sorted(digests.keys() | copied.keys()):
-        if digests.get(hour) != copied.get(hour):
-            one = Period(hour, hour + HOUR)
-            with connection.transaction():  # short, so that a training never holds up the scoring
-                connection.execute(query("identities.begin_copy"))
-                connection.execute(
-                    query("identities.forget_hour"), {**vars(one), "digest": digests.get(hour)}
-                )
-                _stage(connection, reader, table, table.during(), table.bounds(one))
-                connection.execute(query("identities.add"))
+    changed = sorted(hour for hour in digests.keys() | copied.keys() if digests.get(hour) != copied.get(hour))
+    where = f"{table.during()} AND date_trunc('hour', {table.time('ts')}) = ANY(%(hours)s)"
+    for start in range(0, len(changed), chunk):
+        hours = changed[start : start + chunk]
+        values = table.bounds(Period(hours[0], hours[-1] + HOUR)) | {"hours": hours}
+        with connection.transaction():  # short, so that a training never holds up the scoring
+            connection.execute(query("identities.begin_copy"))
+            connection.execute(
+                query("identities.forget_hours"), values | {"digests": [*map(digests.get, hours)]}
+            )
+            _stage(connection, reader, table, where, values, "date_trunc('hour', ts)")
+            connection.execute(query("identities.add"))
 
 
 def copy_outside(
@@ -59,7 +69,7 @@ def copy_outside(
 ) -> None:
     """A history table may have said what a vessel is years ago, and never since."""
     (untyped,) = next(connection.execute(query("identities.untyped"), {"vessels": array_text(vessels)}))
-    if "ts" not in table.columns or not untyped:
+    if "ts" not in table.columns or not untyped or table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS:
         return
     period = period.whole_hours()
     with connection.transaction():
@@ -78,10 +88,17 @@ def of_vessels(table: SourceTable, vessels: list[int]) -> tuple[str, dict[str, o
 
 
 def _stage(
-    connection: Connection, reader: Connection, table: SourceTable, where: str, values: dict[str, Any]
+    connection: Connection,
+    reader: Connection,
+    table: SourceTable,
+    where: str,
+    values: dict[str, Any],
+    group: str = "mmsi",
 ) -> None:
     ts = "ts" if "ts" in table.columns else "%(always)s"
-    rows = reader.execute(query("source.identities").format(identities=table.select(where), ts=ts), values)
+    rows = reader.execute(
+        query("source.identities").format(identities=table.select(where), ts=ts, group=group), values
+    )
     if not (columns := list(zip(*rows.fetchall(), strict=True))):
         return
     mmsi = np.array(columns[0], np.int32)

@@ -27,7 +27,7 @@ CHUNK_VESSELS = 2000
 
 def write_scores(connection: Connection, model: ImitationModel, history: History, due: Due) -> int:
     tracks, windows = model.preset.windows(history)
-    s = model.score(tracks, windows[due.holds(windows)], history.declarations)
+    s = model.score(tracks, windows[due.holds(windows.mmsi, windows.minute)], history.declarations)
     due.forget(connection, "imitation_windows")
     grounds = bytes_of(s.grounds.astype("<f4").view(GROUNDS).ravel())
     rows = due.window_rows(
@@ -73,7 +73,7 @@ def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows:
     changed = [mmsi for (mmsi,) in connection.execute(query("verdicts.changed_type"), scope, prepare=False)]
     revised = np.union1d(np.setdiff1d(vessels.mmsi, np.array(changed, np.int64)), suspected)
     # A vessel has one imitation alert, whenever it was raised.
-    reconcile(connection, Detector.IMITATION, revised, ALL_TIME, alerts, timedelta.max)
+    reconcile(connection, Detector.IMITATION, revised, ALL_TIME, alerts, timedelta.max, due.version)
 
 
 def _read_scores(

@@ -45,7 +45,7 @@ def _arrived_for(connection: Connection, source: Source, closed: Period) -> set[
     table = source.positions
     if not (column := table.columns.get("arrival")):
         return set()
-    name = f"{table.relation} {column.name} {column.type}"
+    name = f"{table.fingerprint} {column.name} {column.type}"
     last = connection.execute(query("progress.last_arrival"), {"name": name}).fetchone()
     newest = query("source.last_arrival").format(arrival=column.sql, relation=table.relation)
     (arrival,) = next(source.reader.execute(newest, ()))

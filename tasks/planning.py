@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from wakewatch.detectors import Detector
+from wakewatch.db.session import array_text
+from wakewatch.detectors import Detector, Watcher, watcher_called
 from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
@@ -15,7 +16,9 @@ from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.lateness import TooLate, count_too_late, too_late
 from wakewatch.tasks.periods import HOUR, INSTANT, LONG_AGO, Period, hour_of
 
-Versions = dict[Detector, int]  # of the current models
+Versions = dict[Watcher, int | None]  # of the current models
+
+TYPE_REACH = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -27,17 +30,32 @@ class Plan:
     too_late: TooLate | None
 
 
-def _scored_periods(identities: Identities) -> dict[Detector, Period]:
+def _scored_periods(identities: Identities) -> dict[Watcher, Period]:
     rows = identities.connection.execute(query("progress.periods"))
-    return {Detector(name): Period(*times) for name, *times in rows}
+    return {watcher_called(name): Period(*times) for name, *times in rows}
 
 
 def _still_kept(identities: Identities, period: Period) -> Period:
-    """Without its first hours, if the source has dropped their reports. Their verdicts must stay."""
-    first = next(identities.source.busy_hours(period), period.until)
-    hour = Period(first, first + HOUR)
-    (seen,) = next(identities.connection.execute(query("progress.reports_seen"), vars(hour)))
-    return Period(min(first + HOUR * (identities.source.count(hour) < seen), period.until), period.until)
+    """Without its first hours, if the source has dropped reports from them. Their verdicts must stay."""
+    since = period.since
+    for hour, seen in identities.connection.execute(query("progress.seen_counts"), vars(period)).fetchall():
+        if _is_whole(identities, hour, seen):
+            break
+        since = hour + HOUR
+    return Period(min(since, period.until), period.until)
+
+
+def _is_whole(identities: Identities, hour: datetime, seen: int) -> bool:
+    return identities.source.count(Period(hour, hour + HOUR)) >= seen
+
+
+def _hours_of_newly_typed(identities: Identities, closed: Period) -> set[datetime]:
+    """A vessel's first type holds for its earlier hours too, though they are no longer watched."""
+    if not len(vessels := identities.newly_typed()):
+        return set()
+    scope = {"vessels": array_text(vessels), **vars(closed)}
+    rows = identities.connection.execute(query("progress.hours_with"), scope).fetchall()
+    return {hour for hour, seen in rows if _is_whole(identities, hour, seen)}
 
 
 def plan(identities: Identities, settings: Settings, versions: Versions, reached: datetime) -> Plan:
@@ -72,6 +90,7 @@ def plan(identities: Identities, settings: Settings, versions: Versions, reached
         hours |= {hour for (hour,) in connection.execute(query("progress.seen_since"), vars(kept))}
 
         identities.copy(kept)
+        hours |= _hours_of_newly_typed(identities, Period(max(earliest, watched - TYPE_REACH), watched))
         heard = np.zeros(0, np.int64)
         for digests in read_digests(identities, sorted(hours), frontier):
             heard = np.unique(np.concatenate([heard, *(digest.vessels for digest in digests)]))
@@ -91,7 +110,7 @@ def plan(identities: Identities, settings: Settings, versions: Versions, reached
     return Plan(frontier, older, too_late(connection))
 
 
-def plan_again(identities: Identities, versions: Versions, period: Period) -> None:
+def plan_again(identities: Identities, versions: Versions, period: Period, drop_empty: bool) -> None:
     """After `plan`: makes the period's hours due to these models, with the reports they now have."""
     connection, source = identities.connection, identities.source
     with connection.transaction():
@@ -99,14 +118,15 @@ def plan_again(identities: Identities, versions: Versions, period: Period) -> No
         known = _scored_periods(identities)
         frontier = max(each.until for each in known.values())
         period = Period(max(period.since, LONG_AGO), min(period.until, frontier + INSTANT)).whole_hours()
-        period = _still_kept(identities, period)
-        if period.since == period.until:
+        period = period if drop_empty else _still_kept(identities, period)
+        if not drop_empty and not next(source.busy_hours(period), None):
             raise WakewatchError(
                 f"There are no reports in that period. The feed has reached {frontier:%Y-%m-%d %H:%M} UTC."
             )
         contexts = [context_of(detector, period) for detector in versions]
         context = Period(min(c.since for c in contexts), max(c.until for c in contexts))
-        context = _still_kept(identities, context.whole_hours())
+        context = context.whole_hours()
+        context = Period(min(_still_kept(identities, context).since, period.since), context.until)
         seen = {hour for (hour,) in connection.execute(query("progress.seen_since"), vars(context))}
         hours = sorted({*source.busy_hours(context), *(hour for hour in seen if hour < context.until)})
         identities.copy(Period(context.since, min(context.until, frontier + INSTANT)))

@@ -1,6 +1,6 @@
 """Chooses the reports to train on, and those to test a new model on, so that any period fits in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
@@ -10,6 +10,7 @@ from wakewatch.db.session import connect
 from wakewatch.errors import WakewatchError
 from wakewatch.models.history import History
 from wakewatch.settings import Settings
+from wakewatch.tasks.evidence import reviewed
 from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.identities import Identities, pull_history
 from wakewatch.tasks.periods import HOUR, INSTANT, Period, hour_of
@@ -65,4 +66,5 @@ def sample_of(source: Source, whole: Period, most: int, seed: int) -> Sample:
 
 def pull_sample(settings: Settings, sample: Sample) -> History:
     with connect(settings) as connection, open_source(settings) as source:
-        return pull_history(Identities(connection, source), sample.periods, share=sample.vessel_share)
+        history = pull_history(Identities(connection, source), sample.periods, share=sample.vessel_share)
+        return replace(history, reviews=reviewed(connection))

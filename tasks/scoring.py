@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from wakewatch.db.session import connect
-from wakewatch.detectors import Detector
+from wakewatch.detectors import RULES, Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
 from wakewatch.tasks.batch import score_due
 from wakewatch.tasks.digests import context_of
+from wakewatch.tasks.evidence import keep_evidence
 from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.model_store import current_models
 from wakewatch.tasks.periods import HOUR, Period
 from wakewatch.tasks.planning import Plan, Versions, plan, plan_again
+from wakewatch.tasks.rule_alerts import judge_silences
 from wakewatch.tasks.source import open_source
 from wakewatch.tasks.step import step
 
@@ -38,7 +40,8 @@ class Scorer:
                 "There is no model yet. Load reports with `wakewatch ingest FILE`, "
                 "then run `wakewatch train`."
             )
-        return {detector: model.version for detector, model in models.items()}
+        versions: Versions = {detector: model.version for detector, model in models.items()}
+        return versions | {RULES: None}
 
 
 @contextmanager
@@ -59,8 +62,8 @@ def plan_work(scorer: Scorer, until: datetime | None) -> Plan | None:
 
 
 @step
-def plan_period(scorer: Scorer, period: Period) -> None:
-    plan_again(scorer.identities, scorer.versions(), period)
+def plan_period(scorer: Scorer, period: Period, drop_empty: bool) -> None:
+    plan_again(scorer.identities, scorer.versions(), period, drop_empty)
 
 
 def next_batch(scorer: Scorer) -> Period | None:
@@ -84,3 +87,13 @@ def score_batch(scorer: Scorer, batch: Period) -> Counter[Detector]:
 
         return score_shards(scorer.settings, batch)
     return score_due(scorer.identities, scorer.settings, batch)
+
+
+@step
+def finish_alerts(scorer: Scorer) -> None:
+    """The work that waits for all vessels' batches: who went dark, and each alert's evidence."""
+    connection, source = scorer.identities.connection, scorer.identities.source
+    while judge_silences(connection, scorer.settings, source):
+        pass
+    while keep_evidence(connection, source):
+        pass

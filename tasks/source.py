@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
+import psycopg
 from psycopg import Cursor
 
 from wakewatch.db.session import Connection, array_text, connect_to_source
+from wakewatch.errors import WakewatchError
 from wakewatch.models.columns import Flags, Ints, scramble
 from wakewatch.models.ships import is_vessel
 from wakewatch.models.tracks import Reports
@@ -44,7 +46,13 @@ class Source:
     def ask(self, name: str, period: Period, binary: bool = False, **values: object) -> Cursor[Any]:
         """Runs a query in which `{reports}` are those of the period."""
         statement = query(name).format(reports=self.positions.select(self.within))
-        return self.reader.execute(statement, self.positions.bounds(period) | values, binary=binary)
+        try:
+            return self.reader.execute(statement, self.positions.bounds(period) | values, binary=binary)
+        except (psycopg.DataError, psycopg.InternalError, psycopg.ProgrammingError) as error:
+            raise WakewatchError(
+                f"Cannot read the source's reports from {period.since:%Y-%m-%d %H:%M} UTC: "
+                f"{error.diag.message_primary}. Check source.srid, or leave the row out in a SELECT."
+            ) from None
 
     def count(self, period: Period) -> int:
         return next(self.ask("source.count", period))[0]

@@ -2,9 +2,12 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cache
+from hashlib import sha256
 
 import psycopg
 from psycopg import sql
@@ -22,7 +25,7 @@ IDENTITY_FIELDS = ("ship_type", "name", "call_sign", "imo")
 OTHER_NAMES = {"longitude": "lon", "latitude": "lat"}
 EPOCH, EPOCH_UNIT_US = datetime(1970, 1, 1, tzinfo=UTC), {"s": 10**6, "ms": 1000, "us": 1}
 WGS84, POINT = 4326, 1
-FURTHEST_COORDINATE = 1e8  # of any projection. PostGIS fails the whole query on one that it cannot transform
+FURTHEST_COORDINATE, BEYOND_USE_M = 1e8, 5e6
 CLOCK_CHANGE = 3 * HOUR
 
 
@@ -44,6 +47,14 @@ class SourceTable:
     @property
     def has_identities(self) -> bool:
         return any(name in self.columns for name in IDENTITY_FIELDS)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the table and its mapping."""
+        return sha256(self.select("true").encode()).hexdigest()
+
+    def rows_up_to(self, reader: Connection, most: int) -> int:
+        return next(reader.execute(query("check.rows").format(relation=self.relation), {"most": most}))[0]
 
     def select(self, where: str) -> str:
         """Its rows that meet a condition on its own columns. `clock` is the time as stored, to sort by."""
@@ -106,6 +117,8 @@ class SourceTable:
         value = column.sql
         if column.type in TEXTS:
             value = f"(CASE WHEN {value} ~ '^ *-?[0-9]{{1,12}}([.][0-9]*)? *$' THEN {value} END)"
+        elif kind == "float4" and column.type in ("float8", "numeric"):  # a cast out of range fails the query
+            value = f"(CASE WHEN abs({value}) < 1e-9 THEN 0 WHEN abs({value}) < 1e9 THEN {value} END)"
         return f"{value}::{kind}" if units == 1 else f"({value}::float8 / {units!r})::{kind}"
 
     def position(self) -> tuple[str, str]:
@@ -116,6 +129,7 @@ class SourceTable:
             declared_srid, shape = (column.modifier >> 8) & 0xFFFFF, (column.modifier >> 2) & 0x3F
             if column.modifier > 0 and (declared_srid, shape) == (WGS84, POINT):
                 return f"ST_X({point})", f"ST_Y({point})"
+            srid = declared_srid if column.modifier > 0 and declared_srid else srid
             usable = f"ST_GeometryType({point}) = 'ST_Point'"
             x, y = (f"(CASE WHEN {usable} THEN ST_{axis}({point}) END)" for axis in "XY")
             own_srid = f"coalesce(nullif(ST_SRID({point}), 0), {srid})"
@@ -127,10 +141,35 @@ class SourceTable:
         moved = f"ST_Transform(ST_SetSRID(ST_MakePoint({x}, {y}), {own_srid}), {WGS84})"
         lon, lat = (
             f"CASE WHEN {own_srid} = {WGS84} THEN {value} "
-            f"WHEN abs({x}) + abs({y}) < {FURTHEST_COORDINATE} THEN ST_{axis}({moved}) END"
+            f"WHEN {_transformable(x, y, srid)} THEN ST_{axis}({moved}) END"
             for value, axis in ((x, "X"), (y, "Y"))
         )
         return lon, lat
+
+
+@cache
+def _projected_box(srid: int) -> tuple[float, float, float, float] | None:
+    if srid == WGS84:
+        return None
+    import pyproj
+
+    with suppress(pyproj.exceptions.ProjError):  # the server may know systems that PROJ here does not
+        crs = pyproj.CRS.from_epsg(srid)
+        if crs.is_projected and crs.area_of_use:
+            projection = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True)
+            return projection.transform_bounds(*crs.area_of_use.bounds, errcheck=True)
+    return None
+
+
+def _transformable(x: str, y: str, srid: int) -> str:
+    """PostGIS fails the whole query on one point that is far outside its projection."""
+    if not (box := _projected_box(srid)):
+        return f"abs({x}) + abs({y}) < {FURTHEST_COORDINATE}"
+    (west, south), (east, north) = (
+        (edge - BEYOND_USE_M for edge in box[:2]),
+        (edge + BEYOND_USE_M for edge in box[2:]),
+    )
+    return f"{x} BETWEEN {west:.0f} AND {east:.0f} AND {y} BETWEEN {south:.0f} AND {north:.0f}"
 
 
 def describe_positions(reader: Connection, settings: SourceSettings) -> SourceTable:

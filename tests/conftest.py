@@ -25,6 +25,14 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The tests that share a slow fixture go to one process, which so makes it once."""
+    for item in items:
+        for slow in {"trained", "imitation_only"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.xdist_group(slow))
+
+
 def pytest_unconfigure() -> None:
     _prefect_home.cleanup()
 

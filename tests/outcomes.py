@@ -1,5 +1,7 @@
 """What scoring leaves in the database."""
 
+import time
+
 import pandas as pd
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
@@ -30,7 +32,8 @@ def outcome(engine):
 
 def forget_scores(engine):
     tables = "progress seen_hours scored_hours anomaly_windows findings alerts"
-    tables += " imitation_windows imitation_verdicts vessels too_late watched_hours identities identity_hours"
+    tables += " imitation_windows imitation_verdicts vessels"
+    tables += " rule_findings last_reports too_late watched_hours identities identity_hours"
     with engine.begin() as connection:
         connection.execute(
             text("TRUNCATE " + ", ".join(f"wakewatch.{table}" for table in tables.split()) + " CASCADE")
@@ -44,3 +47,13 @@ def assert_as_if_scored_at_once(engine):
     for name, rows in outcome(engine).items():
         assert len(rows)
         assert_frame_equal(piecemeal[name], rows, check_exact=True, obj=name)
+
+
+def waiting_backend(engine, waiting=1):
+    """A scorer's, once so many wait for a table."""
+    for _ in range(1200):
+        backends = read(engine, "SELECT pid FROM pg_locks WHERE NOT granted AND locktype = 'relation'")
+        if len(backends) >= waiting:
+            return backends.pid[0]
+        time.sleep(0.1)
+    raise TimeoutError

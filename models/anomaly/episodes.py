@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from wakewatch.models.alerts import Alert
+from wakewatch.models.alerts import Alert, chains
 from wakewatch.models.anomaly.kinds import Kind
 
 # A vessel that stops and goes on, or leaves its lane and comes back, has done one thing.
@@ -26,20 +26,11 @@ class Finding:
     longitude: float
     latitude: float
     reason: str  # may hold `DURATION`, which only the whole episode knows
+    faster: bool = False  # than before, which is odd even in a port
 
 
 def join_episodes(findings: Iterable[Finding]) -> Iterator[Alert]:
-    episode: list[Finding] = []
-    reach = None
-    for finding in sorted(findings, key=lambda f: (f.mmsi, f.started_at, f.ended_at, f.score, f.key_at)):
-        if reach and (finding.mmsi, finding.started_at) > reach:
-            yield _alert(episode)
-            episode = []
-        episode.append(finding)
-        own_reach = finding.mmsi, finding.ended_at + timedelta(minutes=JOIN_GAP_MIN)
-        reach = max(reach or own_reach, own_reach)
-    if episode:
-        yield _alert(episode)
+    return map(_alert, chains(findings, timedelta(minutes=JOIN_GAP_MIN)))
 
 
 def _alert(episode: list[Finding]) -> Alert:

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from wakewatch.models.anomaly.features import CLASSES, FEATURES, LOG_SPEED, SIDEWAYS, describe_steps
-from wakewatch.models.anomaly.kinds import STEPS, WINDOWING
+from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, ranges
 from wakewatch.models.lanes import Lanes
 from wakewatch.models.ships import Declarations
 from wakewatch.models.tracks import UNDER_WAY_KN, Tracks
 from wakewatch.models.windows import Windows
 
-REAL = -1  # in the place of a family of planted departures
+REAL, REVIEWED = -1, -2  # in the place of a family of planted departures
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ class Examples:
         features = self.features[rows].astype(np.float32)
         if mirrored:
             features[:, :, SIDEWAYS] *= -1
-        return Batch(features, present, self.kind[chosen], self.odd[rows], self.family[chosen] == REAL)
+        ordinary = (self.family[chosen] < 0) & (self.kind[chosen] == Kind.NORMAL)
+        return Batch(features, present, self.kind[chosen], self.odd[rows], ordinary)
 
     @classmethod
     def absorb(cls, parts: list[Self]) -> Self:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wakewatch.models.anomaly.examples import Batch, Examples
+from wakewatch.models.anomaly.examples import REVIEWED, Batch, Examples
 from wakewatch.models.anomaly.features import FEATURES, OWN
 from wakewatch.models.anomaly.kinds import STEPS, Kind
 from wakewatch.models.anomaly.network import Layers, Outputs, Tensor, Weights, forward
@@ -19,6 +19,8 @@ BATCH_WINDOWS = 256
 # bit whatever is scored with it.
 RUN_WINDOWS = 512
 REAL_SHARE, HARMLESS_SHARE, ANOMALY_SHARE = 0.7, 0.05, 0.25  # of each batch
+# A reviewed episode takes about 1% of each batch, and all together no more than this.
+REVIEWED_WINDOW_SHARE, MOST_REVIEWED_SHARE = 0.00025, 0.1
 STEP_LOSS_WEIGHT, SURPRISE_LOSS_WEIGHT = 0.3, 0.02
 WEIGHT_DECAY = 0.05
 CLIP_NORM = 1.0
@@ -140,9 +142,10 @@ class Learner:
 
 def mixture(examples: Examples) -> Floats:
     """How likely each window is to be drawn, so that the shares above hold."""
-    group = np.where(examples.kind != Kind.NORMAL, 2, ~examples.real)
-    shares = np.array([REAL_SHARE, HARMLESS_SHARE, ANOMALY_SHARE])
-    odds = (shares / np.maximum(np.bincount(group, minlength=3), 1))[group]
+    group = np.select([examples.family == REVIEWED, examples.kind != Kind.NORMAL], [3, 2], ~examples.real)
+    counts = np.bincount(group, minlength=4)
+    reviewed = min(REVIEWED_WINDOW_SHARE * counts[3], MOST_REVIEWED_SHARE)
+    odds = (np.array([REAL_SHARE, HARMLESS_SHARE, ANOMALY_SHARE, reviewed]) / np.maximum(counts, 1))[group]
     return odds / odds.sum()
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wakewatch.errors import TooLittleDataError
-from wakewatch.models.anomaly.examples import Examples, covered_rows, real_examples
+from wakewatch.models.anomaly.examples import REVIEWED, Examples, covered_rows, real_examples
 from wakewatch.models.anomaly.features import describe_steps
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
 from wakewatch.models.anomaly.learner import mixture
 from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
 from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_sites, plant
+from wakewatch.models.anomaly.reviews import reviewed_examples, touches_confirmed
 from wakewatch.models.anomaly.thresholds import label_by_thresholds
 from wakewatch.models.columns import Flags, Ints, scramble
 from wakewatch.models.history import History
@@ -71,6 +72,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
     used = min(1, MOST_UNDER_WAY_STEPS / tracks.under_way.sum())
     active = tracks.under_way & (scramble(tracks.mmsi, seed + 1) < used) if used < 1 else tracks.under_way
     windows = ordinary_windows(tracks, active)
+    windows = windows[~touches_confirmed(windows, history.reviews)]
     parts = [real_examples(tracks, windows, declarations, lanes)]
     if settings.labels == "thresholds":
         parts = [label_by_thresholds(parts[0], tracks, windows, lanes)]
@@ -78,6 +80,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
         teaching = (part(history.reports.mmsi) == TRAINING) & (
             scramble(history.reports.mmsi, seed + 1) < used
         )
+        teaching &= ~np.isin(history.reports.mmsi, [each.mmsi for each in history.reviews if each.confirmed])
         while len(parts) <= REPLAYS and sum(len(each.features) for each in parts) < ENOUGH_STEPS:
             parts.append(_replayed(history, teaching, lanes, rng))
         cases = min(CASES_PER_MINUTE * settings.training_minutes, MOST_CASES, 2 * len(sites))
@@ -87,9 +90,12 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
             for start in range(0, len(rows), CHUNK_CASES):
                 planted = plant(history.reports, tracks, rows[start : start + CHUNK_CASES], family, rng)
                 parts.append(labelled(planted, family, declarations, lanes))
+    parts += reviewed_examples(history.reviews, lanes)
     examples = Examples.absorb(parts)
 
-    validation, held_out, training = (examples[part(examples.windows.mmsi) == each] for each in range(3))
+    # A review is too precious to hold out, whoever's it is.
+    used_for = np.where(examples.family == REVIEWED, TRAINING, part(examples.windows.mmsi))
+    validation, held_out, training = (examples[used_for == each] for each in range(3))
     return Material(
         lanes,
         training,

@@ -25,7 +25,7 @@ from wakewatch.models.packing import Files, pack, unpack
 from wakewatch.models.tracks import Tracks
 from wakewatch.models.windows import Windows
 
-BEFORE_STEPS = 15
+BEFORE_STEPS, FASTER_KN = 15, 3.0
 # Rarity is spread over the probabilities by this much, so that the clearest cases still differ in rank.
 RARITY_PER_LOGIT = 2.0
 
@@ -106,6 +106,7 @@ class AnomalyModel:
             longitude=float(odd.lon[key]),
             latitude=float(odd.lat[key]),
             reason=explain(kind if recognised else None, odd, before, usual),
+            faster=bool(kind == Kind.SPEED and np.median(odd.speed_kn) > before.speed_kn[0] + FASTER_KN),
         )
 
     def files(self) -> Files:

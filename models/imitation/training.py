@@ -30,6 +30,7 @@ from wakewatch.settings import ImitationSettings
 
 FOLDS, SCREENING_FOLDS, TUNING_FOLDS = 10, 5, 2
 ROUNDS, QUICK_ROUNDS, PAPER_ROUNDS = 150, 75, 300
+REVIEWED_REPEATS = 9  # weights go by the root of the count, so a reviewed vessel weighs as three
 PAPER_STOPPING_SHARE = 0.1
 # A vessel that looks more like fishing than this share of the fishing vessels do teaches nothing.
 IMPOSTOR_QUANTILE = 0.2
@@ -70,19 +71,22 @@ def train(
 ) -> tuple[ImitationModel, ImitationMetrics]:
     preset, rng = PRESETS[settings.preset], np.random.default_rng(seed)
     on_progress("Lanes and features", 0)
-    material = gather(history, preset)
+    # The latest review of a vessel holds.
+    decided = {each.mmsi: each.confirmed for each in reversed(history.reviews) if each.kind == "imitation"}
+    material = gather(_unmasked(history, [mmsi for mmsi in decided if decided[mmsi]]), preset)
     on_progress("Lanes and features", 1)
     scaler = StandardScaler().fit(material.samples.features) if preset.as_published else None
     scaling = np.array([scaler.mean_, scaler.scale_] if scaler else [[0], [1]], np.float32)
     samples = replace(material.samples, features=(material.samples.features - scaling[0]) / scaling[1])
-    teachers, disguises = samples[material.thinned(rng)], material.disguises
+    times = material.thinned(rng) * np.where(np.isin(samples.mmsi, list(decided)), REVIEWED_REPEATS, 1)
+    teachers, disguises = samples[np.repeat(np.arange(len(samples)), times)], material.disguises
 
     if preset.as_published:
         impostors: Ints = np.zeros(0, np.int64)
         genes = _tune(teachers, disguises, settings, rng, earlier_winners, on_progress)
         forest = _grow_as_published(samples, disguises, genes, rng)
     else:
-        impostors = _likely_impostors(samples, teachers, disguises, seed)
+        impostors = np.setdiff1d(_likely_impostors(samples, teachers, disguises, seed), list(decided))
         teachers = teachers[teachers.fishing | ~np.isin(teachers.mmsi, impostors)]
         genes = _tune(teachers, disguises, settings, rng, earlier_winners, on_progress)
         forest = cross_fit(teachers, [ANY, *disguises], genes, FOLDS, ROUNDS, seed, on_progress)
@@ -111,6 +115,13 @@ def train(
     fishing_vessels = len(np.unique(samples.mmsi[samples.fishing]))
     metrics = ImitationMetrics(preset.name, genes, fishing_vessels, len(impostors), classes)
     return ImitationModel(preset, material.lanes, scaling, forest, calibrations), metrics
+
+
+def _unmasked(history: History, impostors: list[int]) -> History:
+    """Confirmed impostors count as the fishing vessels that they are."""
+    declared = history.declarations
+    ship_class = np.where(np.isin(declared.mmsi, impostors), np.int8(ShipClass.FISHING), declared.ship_class)
+    return replace(history, declarations=replace(declared, ship_class=ship_class)) if impostors else history
 
 
 def _most_mix(disguise: ShipClass) -> float:

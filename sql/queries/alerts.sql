@@ -1,4 +1,94 @@
 -- name: ranked
-SELECT mmsi, name, kind, started_at, ended_at, score, reason FROM reporting.alerts
-WHERE status = 'open'
+SELECT * FROM reporting.alerts
+WHERE (%(status)s::text IS NULL OR status = %(status)s) AND (%(kind)s::text IS NULL OR kind = %(kind)s)
+    AND (%(mmsi)s::integer IS NULL OR mmsi = %(mmsi)s) AND (%(zone)s::text IS NULL OR lower(zone) = lower(%(zone)s))
+    AND ended_at >= coalesce(%(since)s::timestamptz, '-infinity') AND started_at < coalesce(%(until)s::timestamptz, 'infinity')
 ORDER BY score DESC, alert_id
+
+-- name: one
+SELECT * FROM reporting.alerts WHERE alert_id = %s
+
+-- name: reviews
+SELECT reviewed_at, reviewer, status, kind, note FROM reporting.reviews WHERE alert_id = %s ORDER BY review_id
+
+-- name: others
+SELECT alert_id, kind, status, started_at FROM reporting.alerts
+WHERE mmsi = %s AND alert_id <> %s AND status <> 'withdrawn' ORDER BY started_at DESC LIMIT 5
+
+-- name: place
+-- Sets the zone of these alerts, or of all, and whether a silence covers them.
+WITH placed AS (
+    SELECT alert_id, closure.name IS NOT NULL AS in_closure, coalesce(closure.name, around.name) AS zone,
+        EXISTS (
+            SELECT FROM wakewatch.silences AS s
+            WHERE lifted_at IS NULL AND a.ended_at BETWEEN s.since AND s.until
+                AND coalesce(s.mmsi = a.mmsi, true) AND coalesce(s.kind = a.kind, true)
+                AND (s.zone IS NULL OR s.zone = closure.name OR EXISTS (
+                    SELECT FROM wakewatch.zones AS z WHERE z.name = s.zone AND ST_Intersects(z.geom, a.geom)))
+        ) AS silenced
+    FROM wakewatch.alerts AS a
+    LEFT JOIN LATERAL (
+        SELECT z.name FROM wakewatch.imitation_windows AS w JOIN wakewatch.zones AS z
+            ON z.kind = 'closure' AND ST_Intersects(z.geom, ST_Point(w.longitude, w.latitude, 4326))
+        WHERE a.detector = 'imitation' AND w.mmsi = a.mmsi AND w.slot BETWEEN a.started_at - interval '1 hour' AND a.ended_at
+            AND w.log_odds > w.threshold AND w.speed_kn < %(working_kn)s AND wakewatch.in_season(z, w.ended_at)
+        ORDER BY w.slot DESC, z.name LIMIT 1
+    ) AS closure ON true
+    LEFT JOIN LATERAL (
+        -- The zone that a rule's reason names, else the smallest.
+        SELECT z.name FROM wakewatch.zones AS z WHERE ST_Intersects(z.geom, a.geom)
+        ORDER BY strpos(a.reason, ' ' || z.name) > 0 DESC, ST_Area(z.geom), z.name LIMIT 1
+    ) AS around ON true
+    WHERE %(ids)s::integer[] IS NULL OR alert_id = ANY(%(ids)s::integer[])
+)
+UPDATE wakewatch.alerts AS a
+SET zone = p.zone, in_closure = p.in_closure, status = CASE
+    WHEN status NOT IN ('open', 'silenced') THEN status WHEN silenced THEN 'silenced' ELSE 'open' END
+FROM placed AS p
+WHERE a.alert_id = p.alert_id AND (
+    (a.zone, a.in_closure) IS DISTINCT FROM (p.zone, p.in_closure)
+    OR status = CASE WHEN silenced THEN 'open' ELSE 'silenced' END)
+
+-- name: name_person
+SELECT set_config('wakewatch.person', %s, true)
+
+-- name: review
+SELECT reporting.review(%s, %s, %s, %s)
+
+-- name: silence
+INSERT INTO wakewatch.silences (mmsi, kind, zone, since, until, note, created_by)
+VALUES (%(mmsi)s, %(kind)s, %(zone)s, %(since)s, %(until)s, %(note)s, %(person)s || ' as ' || session_user)
+RETURNING silence_id
+
+-- name: lift
+UPDATE wakewatch.silences SET lifted_at = now() WHERE silence_id = %s AND lifted_at IS NULL
+
+-- name: silences
+SELECT silence_id, mmsi, kind, zone, since, until, note FROM reporting.silences WHERE lifted_at IS NULL ORDER BY 1
+
+-- name: silenced
+SELECT count(*) FROM wakewatch.alerts WHERE status = 'silenced'
+
+-- name: outdated
+SELECT alert_id, mmsi, started_at, ended_at, key_at FROM wakewatch.alerts WHERE outdated ORDER BY key_at LIMIT %s
+
+-- name: keep_evidence
+-- Where the source has lost the reports, what was kept stays.
+WITH done AS (UPDATE wakewatch.alerts SET outdated = false WHERE alert_id = %(id)s)
+INSERT INTO wakewatch.evidence
+SELECT %(id)s, %(reports)b, ST_GeomFromWKB(%(track)b, 4326) WHERE %(reports)b::bytea IS NOT NULL
+ON CONFLICT (alert_id) DO UPDATE SET reports = excluded.reports, track = excluded.track
+
+-- name: evidence
+SELECT reports FROM wakewatch.evidence WHERE alert_id = %s
+
+-- name: reviewed
+-- The latest decision on the most recently reviewed alerts of the two detectors.
+SELECT mmsi, r.kind, r.status = 'confirmed', r.started_at, r.ended_at, v.declared_class,
+    CASE WHEN detector = 'anomaly' THEN e.reports END
+FROM (SELECT DISTINCT ON (alert_id) * FROM wakewatch.reviews ORDER BY alert_id, review_id DESC) AS r
+JOIN wakewatch.alerts USING (alert_id)
+JOIN wakewatch.vessels AS v USING (mmsi)
+LEFT JOIN wakewatch.evidence AS e USING (alert_id)
+WHERE detector IN ('anomaly', 'imitation')
+ORDER BY review_id DESC LIMIT %s

@@ -1,4 +1,4 @@
--- What vessels said of themselves. {identities} is ais.identities, or our copy of the source's.
+-- What vessels said of themselves. {identities} is ais.identities, or our copy of the source's. So is {types}.
 
 -- name: types
 -- The known types declared in the period, with each vessel's last before it and first after it.
@@ -6,7 +6,7 @@ SELECT mmsi, floor(date_part('epoch', ts))::bigint, ship_type
 FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi),
 LATERAL (
     WITH known AS NOT MATERIALIZED (
-        SELECT ts, ship_type FROM {identities} AS i
+        SELECT ts, ship_type FROM {types} AS i
         WHERE i.mmsi = vessel.mmsi AND ship_type > 0 AND ship_type <> ALL(%(unknown)s::smallint[]))
     (SELECT * FROM known WHERE ts < %(since)s ORDER BY ts DESC LIMIT 1)
     UNION ALL
@@ -41,11 +41,19 @@ DELETE FROM said
 -- name: copied_hours
 SELECT hour, digest FROM wakewatch.identity_hours WHERE hour >= %(since)s AND hour < %(until)s
 
--- name: forget_hour
+-- name: forget_hours
 WITH noted AS (
-    INSERT INTO wakewatch.identity_hours VALUES (%(since)s, %(digest)s)
+    INSERT INTO wakewatch.identity_hours SELECT * FROM unnest(%(hours)s::timestamptz[], %(digests)s::numeric[])
     ON CONFLICT (hour) DO UPDATE SET digest = excluded.digest)
-DELETE FROM wakewatch.identities WHERE ts >= %(since)s AND ts < %(until)s
+DELETE FROM wakewatch.identities WHERE ts >= %(since)s AND ts < %(until)s AND date_trunc('hour', ts) = ANY(%(hours)s)
+
+-- name: mapping
+SELECT fingerprint FROM wakewatch.identity_mapping
+
+-- name: start_afresh
+WITH copied AS (DELETE FROM wakewatch.identities), hours AS (DELETE FROM wakewatch.identity_hours),
+    mapping AS (DELETE FROM wakewatch.identity_mapping)
+INSERT INTO wakewatch.identity_mapping VALUES (%(fingerprint)s)
 
 -- name: add
 -- Of two values at one instant, the greater stays.
@@ -78,4 +86,11 @@ WHERE (now.ship_type, now.name, now.call_sign, now.imo)
 
 -- name: untyped
 SELECT ARRAY(
-    SELECT unnest(%(vessels)s::integer[]) EXCEPT SELECT mmsi FROM wakewatch.vessels WHERE ship_type IS NOT NULL)
+    SELECT mmsi FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi)
+    WHERE NOT EXISTS (SELECT FROM wakewatch.vessels AS v WHERE v.mmsi = vessel.mmsi AND ship_type IS NOT NULL)
+        OR NOT EXISTS (SELECT FROM wakewatch.identities AS i WHERE i.mmsi = vessel.mmsi AND ship_type > 0))
+
+-- name: newly_typed
+-- The scored vessels whose first known type has come.
+SELECT mmsi FROM wakewatch.vessels AS v WHERE ship_type IS NULL AND EXISTS (
+    SELECT FROM {types} AS i WHERE i.mmsi = v.mmsi AND i.ship_type > 0 AND i.ship_type <> ALL(%(unknown)s::smallint[]))

@@ -94,3 +94,11 @@ SELECT arrival FROM wakewatch.arrivals WHERE name = %(name)s
 -- name: note_arrival
 INSERT INTO wakewatch.arrivals VALUES (%(name)s, %(arrival)s)
 ON CONFLICT (name) DO UPDATE SET arrival = excluded.arrival WHERE arrivals.arrival IS DISTINCT FROM excluded.arrival
+
+-- name: seen_counts
+SELECT hour, max(reports) FROM wakewatch.seen_hours WHERE hour >= %(since)s AND hour < %(until)s AND reports > 0
+GROUP BY hour ORDER BY hour
+
+-- name: hours_with
+SELECT hour, reports FROM wakewatch.seen_hours
+WHERE detector = 'rules' AND hour >= %(since)s AND hour < %(until)s AND vessels && %(vessels)s::integer[]

@@ -38,7 +38,7 @@ ON CONFLICT DO NOTHING RETURNING problem
 -- name: untold_alerts
 WITH told AS (
     INSERT INTO wakewatch.told_alerts
-    SELECT alert_id FROM wakewatch.alerts
+    SELECT alert_id FROM reporting.alerts
     WHERE status = 'open' AND score >= %(least_score)s AND raised_at > now() - interval '3 days'
     ON CONFLICT DO NOTHING RETURNING alert_id
 )

@@ -22,9 +22,9 @@ WHERE %(vessels)s::integer[] IS NULL OR mmsi = ANY(%(vessels)s::integer[])
 -- Changes when a vessel gains, loses or alters a report in the period.
 SELECT array_send(array_agg(mmsi)), array_send(array_agg(count)), array_send(array_agg(digest))
 FROM (
-    SELECT mmsi, count(*), coalesce(bit_xor(hashfloat8extended(
-        date_part('epoch', ts) + lon + lat + coalesce(nullif(sog, 'NaN'), -1) + coalesce(nullif(cog, 'NaN'), -1) / 7,
-        0)), 0) AS digest
+    SELECT mmsi, count(*), coalesce(sum(hashfloat8(
+        date_part('epoch', ts) + lon * 1009 + lat * 3011
+        + coalesce(nullif(sog, 'NaN'), -1) * 7 + coalesce(nullif(cog, 'NaN'), -1) / 7)), 0) AS digest
     FROM {reports} AS reports
     GROUP BY mmsi
     ORDER BY mmsi
@@ -52,11 +52,11 @@ FROM {identities} AS identities
 GROUP BY 1
 
 -- name: identities
--- When each vessel first and last said each thing.
+-- When each vessel first and last said each thing, within each group.
 SELECT mmsi, min({ts}), max({ts}), ship_type, name, call_sign, imo
 FROM {identities} AS identities
 WHERE num_nonnulls(ship_type, name, call_sign, imo) > 0
-GROUP BY mmsi, ship_type, name, call_sign, imo
+GROUP BY {group}, mmsi, ship_type, name, call_sign, imo
 
 -- name: last_arrival
 SELECT max({arrival})::text FROM {relation} AS source

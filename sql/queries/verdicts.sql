@@ -19,9 +19,9 @@ SET name = excluded.name, call_sign = excluded.call_sign, imo = excluded.imo,
 
 -- name: add_finding
 INSERT INTO wakewatch.findings
-    (mmsi, slot, label, score, started_at, ended_at, key_at, longitude, latitude, reason)
+    (mmsi, slot, label, score, started_at, ended_at, key_at, longitude, latitude, reason, faster)
 VALUES (%(mmsi)s, %(slot)s, %(label)s, %(score)s, %(started_at)s, %(ended_at)s, %(key_at)s,
-    %(longitude)s, %(latitude)s, %(reason)s)
+    %(longitude)s, %(latitude)s, %(reason)s, %(faster)s)
 
 -- name: findings
 -- The findings of a period, and the rest of every standing episode that reaches into it.
@@ -33,8 +33,13 @@ CROSS JOIN LATERAL (
     WHERE a.mmsi = vessel.mmsi AND detector = 'anomaly' AND status <> 'withdrawn'
         AND ended_at >= %(since)s AND started_at <= %(until)s
 ) AS reach
-JOIN wakewatch.findings USING (mmsi)
+JOIN wakewatch.findings AS f USING (mmsi)
 WHERE ended_at >= since AND started_at <= until AND slot >= since - interval '1 hour'
+    -- Stopping and turning are normal in a port or an anchorage.
+    AND (label = 1 OR faster OR NOT EXISTS (
+        SELECT FROM wakewatch.zones AS z
+        WHERE kind IN ('port', 'anchorage') AND ST_Intersects(geom, ST_Point(f.longitude, f.latitude, 4326))
+            AND wakewatch.in_season(z, f.key_at)))
 
 -- name: evidence
 -- Those of each vessel's latest windows that are under its present class. Time in port costs no evidence.
@@ -83,11 +88,13 @@ WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND EXIS
 
 -- name: add_up_hours
 INSERT INTO wakewatch.watched_hours
-SELECT hour, coalesce(minutes, 0) / 60.0, newest_at, coalesce(vessels, '{}')
+SELECT hour, coalesce(minutes, 0) / 60.0, newest_at, coalesce(vessels, '{}'),
+    (SELECT max(reports) FROM wakewatch.seen_hours AS seen WHERE seen.hour = scored_hours.hour)
 FROM wakewatch.scored_hours, LATERAL (
     SELECT sum(under_way_min) AS minutes, max(ended_at) AS newest_at, array_agg(DISTINCT mmsi) AS vessels
     FROM wakewatch.anomaly_windows WHERE slot >= hour AND slot < hour + interval '1 hour'
 ) AS windows
 WHERE detector = 'anomaly' AND due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
 ON CONFLICT (hour) DO UPDATE
-SET under_way_hours = excluded.under_way_hours, newest_at = excluded.newest_at, vessels = excluded.vessels
+SET under_way_hours = excluded.under_way_hours, newest_at = excluded.newest_at, vessels = excluded.vessels,
+    reports = excluded.reports

@@ -39,3 +39,8 @@ def as_launched(message: str) -> str:
     launcher = os.environ.get(LAUNCHER_VARIABLE)
     prefix = f"{shlex.quote(launcher)} " if launcher else ""
     return re.sub(r"(`|Try: )(?=wakewatch )", lambda lead: lead[0] + prefix, message)
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a name or a note could steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)

@@ -41,6 +41,15 @@ class ImitationSettings(Section):
     generations: int = Field(3, ge=1, le=1000)
 
 
+class RuleSettings(Section):
+    speed_limit: bool = True
+    no_entry: bool = True
+    closure_fishing: bool = True
+    type_change: bool = True
+    shared_mmsi: bool = True
+    dark: bool = True
+
+
 class HealthSettings(Section):
     stale_hours: float = Field(3.0, gt=0, le=24 * 366 * 100)
     stale_model_days: float = Field(22.0, gt=0, le=36600)
@@ -80,6 +89,7 @@ class Settings(BaseSettings):
     time_zone: ZoneInfo = ZoneInfo("UTC")
     retry_after_s: tuple[NonNegativeFloat, ...] = Field((15, 60, 240), max_length=50)
     dask_scheduler: str | None = None
+    rules: RuleSettings = RuleSettings()
     health: HealthSettings = HealthSettings()
     notify: NotifySettings = NotifySettings()
     retention: RetentionSettings = RetentionSettings()
@@ -93,7 +103,11 @@ class Settings(BaseSettings):
             key: value for key, value in DEMO_TRAINING.items() if key not in self.anomaly.model_fields_set
         }
         anomaly = self.anomaly.model_copy(update=quick)
-        own = {"database_url": None, "home": self.home / "demo", "source": SourceSettings()}
+        own: dict[str, object] = {
+            "database_url": None,
+            "home": self.home / "demo",
+            "source": SourceSettings(),
+        }
         own |= {"dask_scheduler": None, "notify": NotifySettings()}
         return self.model_copy(update={**own, "anomaly": anomaly})
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,7 +13,15 @@ import pytest
 from hypothesis import HealthCheck, example, given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
-from outcomes import OUTCOME, assert_as_if_scored_at_once, execute, forget_scores, outcome, read
+from outcomes import (
+    OUTCOME,
+    assert_as_if_scored_at_once,
+    execute,
+    forget_scores,
+    outcome,
+    read,
+    waiting_backend,
+)
 from pandas.testing import assert_frame_equal
 
 from wakewatch.errors import WakewatchError
@@ -88,11 +95,14 @@ def test_a_transaction_that_commits_after_a_later_one_is_scored(feed, bureau, en
     assert_as_if_scored_at_once(engine)
 
 
-def test_a_late_type_is_taken_up_and_only_its_vessel_scored_again(feed, bureau, engine, port, configure):
+@pytest.mark.parametrize("dated", [EIGHT + 3 * HOUR, EIGHT - 9999 * HOUR], ids=["now", "long ago"])
+def test_a_late_type_is_taken_up_and_only_its_vessel_scored_again(
+    feed, bureau, engine, port, configure, dated
+):
     mmsi = next(case.mmsi for case in port.cases if case.kind == "imitation")
     execute(bureau, "CREATE TABLE types AS SELECT mmsi, min(ts) AS ts, ship_type FROM waiting GROUP BY 1, 3")
     execute(bureau, f"UPDATE types SET ship_type = 0 WHERE mmsi = {mmsi}")
-    configure('source.identities = "types"')
+    configure('late_hours = 1\nsource.identities = "types"')
     feed()
     score()
     verdict = f"SELECT verdict FROM reporting.imitation_verdicts WHERE mmsi = {mmsi}"
@@ -100,7 +110,7 @@ def test_a_late_type_is_taken_up_and_only_its_vessel_scored_again(feed, bureau, 
     before = read(engine, others)
     assert read(engine, verdict).verdict.item() == "type_unknown"
 
-    execute(bureau, f"INSERT INTO types VALUES ({mmsi}, '{EIGHT + 3 * HOUR}', 70)")
+    execute(bureau, f"INSERT INTO types VALUES ({mmsi}, '{dated}', 70)")
     score()
 
     assert read(engine, verdict).verdict.item() == "suspected"
@@ -176,10 +186,23 @@ def test_a_new_model_takes_over_only_the_hours_that_rescore_names(bureau, engine
 def test_verdicts_stay_when_the_source_drops_its_oldest_rows(bureau, engine):
     score()
     before = outcome(engine)
-    execute(bureau, f"DELETE FROM voyages WHERE ts < '{EIGHT + 2.5 * HOUR}'")
+    spared = before["imitation_verdicts"].mmsi[0]
+    execute(bureau, f"DELETE FROM voyages WHERE ts < '{EIGHT + 2.5 * HOUR}' AND mmsi <> {spared}")
 
     assert score().windows == {}
     assert_frame_equal(outcome(engine)["anomaly_verdicts"], before["anomaly_verdicts"])
+
+    rescore(EIGHT - 9 * HOUR, EIGHT + 9 * HOUR, drop_empty=True)
+    assert_as_if_scored_at_once(engine)
+
+
+def test_swapped_axes_and_doubled_rows_that_are_corrected_are_noticed(bureau, engine):
+    execute(bureau, "INSERT INTO voyages TABLE voyages; UPDATE voyages SET lon = lat, lat = lon")
+    score()
+    execute(bureau, "UPDATE voyages SET lon = lat, lat = lon")
+
+    assert score().windows["anomaly"] > 0
+    assert_as_if_scored_at_once(engine)
 
 
 def test_rows_dated_ahead_stall_nothing(feed, bureau, engine):
@@ -222,16 +245,6 @@ def test_two_scorers_at_once_do_the_work_once(bureau, engine):
 
     assert sorted(map(len, runs)) == [0, 2]
     assert_as_if_scored_at_once(engine)
-
-
-def waiting_backend(engine):
-    """The scorer's, once it waits for a table."""
-    for _ in range(1200):
-        waiting = read(engine, "SELECT pid FROM pg_locks WHERE NOT granted AND locktype = 'relation'")
-        if len(waiting):
-            return waiting.pid.item()
-        time.sleep(0.1)
-    raise TimeoutError
 
 
 @pytest.mark.parametrize("table", ["progress", "imitation_history"], ids=["planning", "after most writes"])

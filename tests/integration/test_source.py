@@ -232,3 +232,35 @@ def test_a_change_in_a_table_without_times_counts_from_when_it_is_noticed(bureau
         read(engine, f"SELECT * FROM reporting.imitation_verdicts WHERE mmsi = {mmsi}").declared_class.item()
         == "tanker"
     )
+
+
+def test_values_that_postgresql_cannot_convert_stop_nothing(bureau, configure):
+    execute(
+        bureau,
+        """CREATE TABLE odd (mmsi integer, ts timestamptz, sog float8, geom geometry(Point, 32632));
+        INSERT INTO odd VALUES (1, now(), 1e39, 'SRID=32632;POINT(500000 0)'),
+            (2, now(), 1, 'SRID=32632;POINT EMPTY'),
+            (3, now(), 1e-60, 'SRID=32632;POINT(50000000 1000)')""",
+    )
+    configure('source.positions = "odd"')
+
+    reports = stored()
+
+    assert (reports.mmsi.tolist(), reports.lon.round(6).tolist(), np.isnan(reports.sog).all()) == (
+        [1],
+        [9],
+        True,
+    )
+
+
+def test_types_come_from_files_where_the_source_has_only_names(bureau, engine, configure, load, evening):
+    load(evening.groupby("mmsi").head(1))
+    configure(
+        "source.positions = \"SELECT mmsi, ts, lon, lat, sog, cog, name, 'hunter2' AS key FROM voyages\""
+    )
+
+    checkup = check_source(Settings())
+
+    assert "known for 9" in checkup.found["Ship types"]
+    assert "hunter2" not in str(checkup)
+    assert read(engine, "SELECT * FROM wakewatch.identities").empty

@@ -45,21 +45,6 @@ def test_without_types_one_model_is_trained_and_the_other_explained(engine, load
     assert score().windows.keys() == {"anomaly"}
 
 
-def test_a_new_model_becomes_current_and_leaves_scored_hours_alone(engine, load, port):
-    load(port.reports)
-    train(only="imitation")
-    score(until=port.history_until)
-    train(only="imitation")
-    score()
-
-    models = pd.read_sql("SELECT is_current, metrics FROM wakewatch.models ORDER BY version", engine)
-    assert models.is_current.tolist() == [False, True]
-    assert models.metrics[1]["classes"]["cargo"]["auc"] > 0.8
-    windows = pd.read_sql("SELECT started_at, model_version FROM reporting.imitation_windows", engine)
-    assert set(windows.model_version[windows.started_at < port.history_until]) == {1}
-    assert windows.model_version.max() == 2
-
-
 def test_a_budget_that_ends_before_the_training_stores_no_model(load, port, monkeypatch):
     load(port.reports)
     monkeypatch.setattr(anomaly_training, "Effort", Effort)

@@ -7,6 +7,9 @@ CREATE TABLE wakewatch.identity_hours (
     digest numeric
 );
 
+-- The mapping by which that copy was made.
+CREATE TABLE wakewatch.identity_mapping (fingerprint text NOT NULL);
+
 -- So that a vessel's latest value is found at once, however long it has said nothing of it.
 CREATE INDEX ON ais.identities (ts);
 CREATE INDEX ON ais.identities (mmsi, ts) WHERE ship_type > 0;

@@ -35,12 +35,14 @@ CREATE TABLE wakewatch.watched_hours (
     hour timestamptz PRIMARY KEY,
     under_way_hours double precision NOT NULL,
     newest_at timestamptz,
-    vessels integer[] NOT NULL
+    vessels integer[] NOT NULL,
+    reports bigint
 );
 CREATE INDEX ON wakewatch.anomaly_windows (slot);
 INSERT INTO wakewatch.watched_hours
 SELECT date_trunc('hour', slot), sum(under_way_min) / 60.0, max(ended_at), array_agg(DISTINCT mmsi)
 FROM wakewatch.anomaly_windows GROUP BY 1;
+UPDATE wakewatch.watched_hours AS w SET reports = s.reports FROM wakewatch.seen_hours AS s WHERE s.hour = w.hour;
 
 CREATE VIEW reporting.runs AS
 SELECT

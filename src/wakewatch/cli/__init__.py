@@ -6,7 +6,23 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli import admin, check, demo, evaluate, ingest, models, score, sql, status, train, up
+from wakewatch.cli import (
+    admin,
+    alerts,
+    check,
+    demo,
+    evaluate,
+    ingest,
+    models,
+    report,
+    reviews,
+    score,
+    sql,
+    status,
+    train,
+    up,
+    zones,
+)
 from wakewatch.cli.failures import explain
 from wakewatch.console import console
 
@@ -17,6 +33,11 @@ app.command()(ingest.ingest)
 app.command()(train.train)
 app.command()(score.score)
 app.command()(score.rescore)
+app.command()(alerts.alerts)
+app.command()(reviews.review)
+app.command()(reviews.silence)
+app.command()(zones.zones)
+app.command()(report.report)
 app.command()(status.status)
 app.add_typer(models.app, name="models")
 app.command()(up.up)

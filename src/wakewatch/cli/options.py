@@ -1,7 +1,7 @@
 """Options that several commands take."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,9 +15,27 @@ def _time(text: str) -> datetime:
         ) from None
 
 
-Until = Annotated[
-    datetime | None,
-    typer.Option(parser=_time, metavar="TIME", help="Leave out later reports. ISO 8601; UTC unless it says."),
+def time_option(meaning: str) -> Any:
+    return typer.Option(parser=_time, metavar="TIME", help=f"{meaning} ISO 8601; UTC unless it says.")
+
+
+Until = Annotated[datetime | None, time_option("Leave out later reports.")]
+Start = Annotated[datetime, time_option("The start.")]
+End = Annotated[datetime, time_option("The end, not included.")]
+
+LARGEST_ID = 2**31 - 1
+AlertId = Annotated[int, typer.Argument(metavar="ID", min=1, max=LARGEST_ID, help="As `alerts` lists it.")]
+Mmsi = Annotated[int | None, typer.Option(min=1, max=LARGEST_ID, help="Only this vessel.")]
+Zone = Annotated[str | None, typer.Option(help="Only in the zone of this name.")]
+Kind = Literal[
+    "position",
+    "course",
+    "speed",
+    "imitation",
+    "speed_limit",
+    "no_entry",
+    "closure_fishing",
+    "type_change",
+    "shared_mmsi",
+    "dark",
 ]
-Start = Annotated[datetime, typer.Option(parser=_time, metavar="TIME", help="ISO 8601; UTC unless it says.")]
-End = Annotated[datetime, typer.Option(parser=_time, metavar="TIME", help="The end, not included.")]

@@ -1,5 +1,7 @@
 """`wakewatch score`."""
 
+from typing import Annotated
+
 import typer
 
 from wakewatch.cli.options import End, Start, Until
@@ -16,11 +18,20 @@ def score(until: Until = None) -> None:
     typer.echo(as_launched(str(flow.score(until))))
 
 
-def rescore(since: Start, until: End) -> None:
+def rescore(
+    since: Start,
+    until: End,
+    drop_empty: Annotated[
+        bool,
+        typer.Option(
+            "--drop-empty", help="Take back the verdicts of first hours that have lost their reports."
+        ),
+    ] = False,
+) -> None:
     """Score a period again, with the current models and any reports that came too late."""
     from wakewatch.orchestration import choose_orchestration
 
     choose_orchestration()
     from wakewatch.flows import rescore as flow
 
-    typer.echo(as_launched(str(flow.rescore(since, until))))
+    typer.echo(as_launched(str(flow.rescore(since, until, drop_empty))))

@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile, TemporaryFile, mkstemp
 from psycopg.conninfo import make_conninfo
 
 from wakewatch.db.embedded import embedded_server
-from wakewatch.db.engine import OWN_URL, _connect, _parse, database, driver
+from wakewatch.db.engine import OWN_URL, database, driver, engine_for, parse_url
 from wakewatch.db.programs import programs
 from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
@@ -170,13 +170,13 @@ def _server(settings: Settings) -> Iterator[_Server]:
     """The database as it is: a backup made for fear of an upgrade must not begin with that upgrade."""
     with ExitStack() as stack:
         if settings.database_url:
-            url, folder = _parse(settings.database_url, OWN_URL), None
+            url, folder = parse_url(settings.database_url, OWN_URL), None
         else:
             url, folder = (
                 stack.enter_context(embedded_server(settings.home.expanduser().resolve())),
                 programs(),
             )
-        with _connect(url, OWN_URL) as engine, engine.connect() as connection:
+        with engine_for(url, OWN_URL) as engine, engine.connect() as connection:
             info = driver(connection).info
             public = {key: value for key, value in info.get_parameters().items() if "password" not in key}
             server = _Server(

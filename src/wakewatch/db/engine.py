@@ -46,9 +46,9 @@ def database(settings: Settings) -> Iterator[Engine]:
                 url = (
                     stack.enter_context(embedded_server(place))
                     if isinstance(place, Path)
-                    else _parse(place, OWN_URL)
+                    else parse_url(place, OWN_URL)
                 )
-                engine = stack.enter_context(_connect(url, OWN_URL))
+                engine = stack.enter_context(engine_for(url, OWN_URL))
                 migrate(engine)
                 _open[place] = _Shared(engine, stack.pop_all())
         shared = _open[place]
@@ -66,7 +66,7 @@ def database(settings: Settings) -> Iterator[Engine]:
 def source_database(settings: Settings) -> Iterator[Engine]:
     """An engine on the database that holds the reports. Nothing is created in one of the bureau's."""
     url = settings.source.url
-    with _connect(_parse(url, SOURCE_URL), SOURCE_URL) if url else database(settings) as engine:
+    with engine_for(parse_url(url, SOURCE_URL), SOURCE_URL) if url else database(settings) as engine:
         yield engine
 
 
@@ -75,7 +75,7 @@ def driver(connection: Connection) -> psycopg.Connection[Any]:
     return cast("psycopg.Connection[Any]", connection.connection.driver_connection)
 
 
-def _parse(secret: SecretStr, setting: str) -> URL:
+def parse_url(secret: SecretStr, setting: str) -> URL:
     text = secret.get_secret_value().strip()
     try:
         url = make_url(text)
@@ -96,7 +96,7 @@ def _parse(secret: SecretStr, setting: str) -> URL:
 
 
 @contextmanager
-def _connect(url: URL, setting: str) -> Iterator[Engine]:
+def engine_for(url: URL, setting: str) -> Iterator[Engine]:
     defaults = {"connect_timeout": str(CONNECT_TIMEOUT_S), "application_name": "wakewatch"}
     url = url.set(query={**defaults, **KEEPALIVES, **url.query, "client_encoding": "utf8"})
     with ExitStack() as stack:

@@ -1,7 +1,7 @@
 """Typed descriptions of tables, to build statements on. The migrations create the tables themselves."""
 
 from geoalchemy2 import Geometry
-from sqlalchemy import Column, DateTime, Double, Identity, Integer, MetaData, Table, Text, func
+from sqlalchemy import Boolean, Column, DateTime, Double, Identity, Integer, MetaData, Table, Text, func
 
 WGS84 = 4326
 
@@ -20,4 +20,8 @@ alerts = Table(
     Column("geom", Geometry("POINT", WGS84, spatial_index=False, nullable=False), nullable=False),
     Column("reason", Text, nullable=False),
     Column("raised_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("model_version", Integer),
+    Column("zone", Text),
+    Column("in_closure", Boolean, nullable=False, server_default="false"),
+    Column("outdated", Boolean, nullable=False, server_default="true"),
 )

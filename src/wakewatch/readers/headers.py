@@ -11,7 +11,9 @@ from wakewatch.readers.layouts import COMMON, LAYOUTS, POSITION_HINTS, UNITS, La
 from wakewatch.readers.options import Columns, parse_zone
 
 REQUIRED = ("mmsi", "time", "longitude", "latitude")
-_ZONE = re.compile(r"(?:utc|gmt)(?: ?[-+](?:1[0-4]|0?\d)(?::?[0-5]\d)?(?!\d))?|北京时间|beijing ?time")
+_ZONE = re.compile(
+    r"(?:utc|gmt)(?: *[-+] *(?:1[0-4]|0?\d)(?::?[0-5]\d)?(?![.,]?\d)|(?![-+ ]*\d))|北京时间|beijing ?time"
+)
 
 
 class NotAisError(WakewatchError):
@@ -119,8 +121,8 @@ def _find(name: str, headers: str, keys: Mapping[int, str]) -> dict[int, float |
 
 
 def _stated_zone(names: Sequence[str]) -> tzinfo | None:
-    if stated := _ZONE.search(_folded(" ".join(names))):
-        return parse_zone(stated[0] if stated[0].startswith(("utc", "gmt")) else "+08:00")
+    if stated := _ZONE.search(_folded(", ".join(names))):
+        return parse_zone(stated[0].replace(" ", "") if stated[0].startswith(("utc", "gmt")) else "+08:00")
     return None
 
 
@@ -134,4 +136,4 @@ def _key(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+    return re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", name).casefold())

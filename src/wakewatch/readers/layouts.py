@@ -43,8 +43,8 @@ _COORDINATES = {
 }
 # What may follow a field's header, by the number that turns it into degrees or knots.
 UNITS: Mapping[str, Mapping[float, str]] = {
-    "longitude": _COORDINATES,
-    "latitude": _COORDINATES,
+    "longitude": _COORDINATES | {1: f"{_COORDINATES[1]} e east"},
+    "latitude": _COORDINATES | {1: f"{_COORDINATES[1]} n north"},
     "sog": {
         1: "kn kt kts knot knots 节 海里小时",
         10: f"{_TENTHS} knotsx10 knx10 ktsx10 01kn 01knots 110kn 110knot 110knots 01节",

@@ -1,0 +1,1 @@
+"""Alerts that need no model: zones, identities and silence."""

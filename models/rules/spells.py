@@ -1,0 +1,47 @@
+"""From flagged steps to findings, an hour at a time, and from findings to episodes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wakewatch.models.alerts import Alert, chains, time_of
+from wakewatch.models.anomaly.episodes import DURATION
+from wakewatch.models.columns import Flags, Ints, ranges, run_starts
+from wakewatch.models.rules.kinds import JOIN_GAP, Rule
+from wakewatch.models.tracks import Tracks
+from wakewatch.wording import duration
+
+
+def sustained(tracks: Tracks, flags: Flags, least: int, minutes: int) -> Ints:
+    """The flagged rows that are among `least` of one vessel within so many minutes."""
+    rows = np.flatnonzero(flags)
+    key = tracks.key[rows]
+    count = np.searchsorted(key, key + minutes) - np.arange(len(rows))
+    enough = np.flatnonzero(count >= least)
+    return rows[np.unique(ranges(enough, count[enough])[0])]
+
+
+def spells(tracks: Tracks, rows: Ints) -> Iterator[Tracks]:
+    """Those of each vessel and clock hour, split where more than ten minutes lie between."""
+    steps = tracks[rows]
+    starts = run_starts(steps.mmsi, steps.minute // 60) | (np.diff(steps.minute, prepend=0) > 10)
+    bounds = [*np.flatnonzero(starts), len(steps)]
+    return (steps[bounds[n] : bounds[n + 1]] for n in range(len(bounds) - 1))
+
+
+def finding(rule: Rule, spell: Tracks, key: int, score: float, reason: str) -> Alert:
+    """The reason may hold `DURATION`, which only the whole episode knows."""
+    times = (time_of(spell.minute[step]) for step in (0, -1, key))
+    position = float(spell.lon[key]), float(spell.lat[key])
+    return Alert(
+        int(spell.mmsi[0]), rule.value, next(times), next(times), next(times), score, *position, reason
+    )
+
+
+def join_findings(rule: Rule, findings: Iterable[Alert]) -> Iterator[Alert]:
+    for episode in chains(findings, JOIN_GAP[rule]):
+        telling = max(episode, key=lambda each: each.score)
+        started_at, ended_at = episode[0].started_at, max(each.ended_at for each in episode)
+        reason = telling.reason.replace(DURATION, duration(ended_at - started_at), 1)
+        yield replace(telling, started_at=started_at, ended_at=ended_at, reason=reason)

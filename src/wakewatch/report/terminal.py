@@ -1,0 +1,88 @@
+"""Alerts as an officer sees them in a terminal."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from rich.console import Console
+from rich.table import Table
+
+from wakewatch.console import as_launched, printable
+from wakewatch.db.session import Connection
+from wakewatch.sql import query
+
+SHOWN_REPORTS = 16
+
+
+def show_alerts(alerts: Sequence[Any], total: int, zone: ZoneInfo) -> None:
+    if not alerts:
+        _print(as_launched("No alerts. `wakewatch status` says whether scoring is up to date."))
+        return
+    for alert in alerts:
+        facts = [_vessel(alert), alert.zone and f"in {alert.zone}", _span(alert, zone)]
+        status = f" ({alert.status})" * (alert.status != "open")
+        _print(
+            f"{alert.alert_id:>5}  {alert.score:.2f}  {alert.kind}{status}: {', '.join(filter(None, facts))}"
+        )
+        _print(f"{'':13}{alert.reason}")
+    _print(f"\n{len(alerts):,} of {total:,} alerts.")
+
+
+def show_alert(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
+    identity = [_vessel(alert), alert.call_sign, alert.imo and f"IMO {alert.imo}"]
+    _print(f"Alert {alert.alert_id}: {alert.kind}, {alert.status}, score {alert.score:.2f}\n")
+    _print(f"Vessel:  {', '.join(filter(None, identity))}")
+    _print(f"When:    {_span(alert, zone)}; look first at {alert.key_at.astimezone(zone):%H:%M}")
+    _print(
+        f"Where:   {alert.latitude:.5f}, {alert.longitude:.5f}" + (f", in {alert.zone}" if alert.zone else "")
+    )
+    _print(f"Why:     {alert.reason}")
+    for at, reviewer, status, kind, note in connection.execute(query("alerts.reviews"), (alert.alert_id,)):
+        _print(
+            f"Review:  {status} as {kind} by {reviewer}, {at.astimezone(zone):%Y-%m-%d %H:%M}. {note or ''}"
+        )
+    for other, kind, status, at in connection.execute(query("alerts.others"), (alert.mmsi, alert.alert_id)):
+        _print(f"Also:    alert {other}, {kind}, {status}, {at.astimezone(zone):%Y-%m-%d %H:%M}")
+    _show_evidence(connection, alert, zone)
+    _print(as_launched(f"To decide: `wakewatch review {alert.alert_id} confirm` or `dismiss`."))
+
+
+def _show_evidence(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
+    """Read here as plain arrays, which spares the command the start-up of the track code."""
+    import numpy as np
+
+    from wakewatch.models.packing import unpack
+
+    if not (found := connection.execute(query("alerts.evidence"), (alert.alert_id,)).fetchone()):
+        return
+    reports = unpack(found[0])
+    start, end, times = alert.started_at.timestamp(), alert.ended_at.timestamp(), reports["time_s"]
+    marks = np.linspace(max(times[0], start - 900), min(times[-1], end + 900), SHOWN_REPORTS)
+    rows = np.unique(np.searchsorted(times, [*marks, alert.key_at.timestamp()]).clip(max=len(times) - 1))
+    table = Table("Time", "Latitude", "Longitude", "Knots", "Course", "", box=None, padding=(0, 2))
+    for row in rows:
+        values = zip(("lat", "lon", "sog", "cog"), (".5f", ".5f", ".1f", "03.0f"), strict=True)
+        cells = [
+            format(reports[name][row], form) if np.isfinite(reports[name][row]) else "-"
+            for name, form in values
+        ]
+        table.add_row(
+            f"{datetime.fromtimestamp(times[row], zone):%H:%M:%S}",
+            *cells,
+            "episode" * bool(start <= times[row] <= end),
+        )
+    Console(highlight=False).print("", table, "")
+
+
+def _vessel(alert: Any) -> str:
+    return f"{alert.name or 'No name'} ({alert.mmsi}, {alert.declared_class})"
+
+
+def _span(alert: Any, zone: ZoneInfo) -> str:
+    start, end = alert.started_at.astimezone(zone), alert.ended_at.astimezone(zone)
+    return f"{start:%Y-%m-%d %H:%M} to {end:{'%H:%M' if end.date() == start.date() else '%Y-%m-%d %H:%M'} %Z}"
+
+
+def _print(line: str) -> None:
+    print(printable(line))
