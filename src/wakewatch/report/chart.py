@@ -11,7 +11,6 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.ticker import MultipleLocator
 
 from wakewatch.models.geometry import METRES_PER_DEGREE
 from wakewatch.models.lanes import CELL_M, Lanes
@@ -19,12 +18,14 @@ from wakewatch.models.zones import Zone
 from wakewatch.report import phrases
 from wakewatch.report.pictures import INK, SEA, TRAFFIC, ZONE
 
-MARGIN = 1.25
+MARGIN = 1.15
 LEAST_HEIGHT_DEG = 2.5 / 60
 GRID_MIN = 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200
+LABEL_IN = 0.8  # the room that a latitude or longitude needs
 SCALE_BARS_NM = 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000
 MOST_STROKES = 15_000  # more passages than this are drawn as dots
 MOST_LABELLED_ZONES = 12
+LEAST_LABELLED_SHARE = 1e-4  # of the chart. A letter would hide a smaller zone
 BACKING = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
 
 
@@ -68,7 +69,7 @@ class Chart:
         passages, x = lanes[rows[inside]], x[inside]
         dots: dict[str, Any] = {"color": TRAFFIC, "markeredgewidth": 0, "rasterized": True, "zorder": 1}
         if len(passages) > MOST_STROKES:
-            self.axes.plot(x, passages.lat, "o", markersize=0.9, alpha=0.22, **dots)
+            self.axes.plot(x, passages.lat, "o", markersize=0.6, alpha=0.2, **dots)
             return
         resting = (passages.east == 0) & (passages.north == 0)
         self.axes.plot(x[resting], passages.lat[resting], "o", markersize=2.6, alpha=0.45, **dots)
@@ -97,6 +98,7 @@ class Chart:
             look: dict[str, Any] = {"facecolor": to_rgba(ZONE, 0.07), "edgecolor": ZONE, "linestyle": "--"}
             self.axes.add_artist(PathPatch(Path.make_compound_path(*rings), linewidth=0.8, zorder=2, **look))
             shown.append((zone, max(pieces, key=shapely.area)))
+        shown = [(zone, piece) for zone, piece in shown if piece.area > LEAST_LABELLED_SHARE * view.area]
         shown.sort(key=lambda each: -each[1].area)
         letters = {}
         for number, (zone, piece) in enumerate(shown[:MOST_LABELLED_ZONES]):
@@ -115,13 +117,14 @@ class Chart:
 
     def _graticule(self) -> None:
         axes = self.axes
-        for axis, extent, inches, words in (
-            (axes.xaxis, self.east - self.west, self.size_in[0], phrases.longitude),
-            (axes.yaxis, self.north - self.south, self.size_in[1], phrases.latitude),
+        for axis, low, high, inches, words in (
+            (axes.xaxis, self.west, self.east, self.size_in[0], phrases.longitude),
+            (axes.yaxis, max(self.south, -90), min(self.north, 90), self.size_in[1], phrases.latitude),
         ):
-            step = next((s for s in GRID_MIN if s >= 60 * extent * 0.85 / inches), GRID_MIN[-1])
-            axis.set_major_locator(MultipleLocator(step / 60))
-            axis.set_major_formatter(lambda degrees, _, words=words: words(degrees, 0))
+            label_deg = (high - low) * LABEL_IN / inches
+            step = next((s for s in GRID_MIN if s >= 60 * label_deg), GRID_MIN[-1]) / 60
+            ticks = step * np.arange(np.ceil((low + label_deg / 4) / step), (high - label_deg / 4) / step)
+            axis.set_ticks(ticks, [words(tick, 0) for tick in ticks])
         axes.tick_params(labelsize=7)
         for label in axes.get_yticklabels():
             label.set(rotation=90, verticalalignment="center")

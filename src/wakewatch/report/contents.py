@@ -9,6 +9,7 @@ from wakewatch.models.tracks import Reports
 from wakewatch.models.zones import Zone
 from wakewatch.report.coverage import Coverage
 from wakewatch.report.phrases import counted, span
+from wakewatch.tasks.evidence import EVIDENCE_EACH_WAY
 from wakewatch.tasks.health import Health
 from wakewatch.tasks.periods import Period
 
@@ -53,6 +54,12 @@ class Exhibit:
     others: int
     others_confirmed: int
     others_dismissed: int
+
+    @property
+    def is_excerpt(self) -> bool:
+        alert = self.alert
+        longest_way = max(alert.key_at - alert.started_at, alert.ended_at - alert.key_at)
+        return bool(self.reports) and longest_way > EVIDENCE_EACH_WAY
 
 
 @dataclass(frozen=True)

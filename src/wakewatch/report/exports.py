@@ -6,7 +6,7 @@ from dataclasses import fields
 from datetime import datetime
 from io import BytesIO
 
-from xlsxwriter import Workbook
+from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
 from wakewatch.report.contents import Alert, Contents
 

@@ -5,11 +5,20 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from wakewatch.models.tracks import MAX_GAP_S
+from wakewatch.models.geometry import KNOT_M_S, offset_m
+from wakewatch.models.tracks import (
+    CLOCK_ERROR_S,
+    FIX_ERROR_M,
+    MAX_GAP_S,
+    SPEED_FACTOR,
+    SPEED_MARGIN_KN,
+    UNREPORTED_SPEED_KN,
+    Reports,
+)
 from wakewatch.models.zones import Zone
 from wakewatch.report.chart import BACKING, Chart, Picture
 from wakewatch.report.contents import Alert, Exhibit, Scenery
-from wakewatch.report.pictures import EPISODE, INK, MUTED, as_address
+from wakewatch.report.pictures import EPISODE, INK, as_address
 
 FRAMED_S = 20 * 60  # of the track on either side of the episode
 STRAY_SHARE = 0.01  # of the usual traffic at each edge, which may fall outside the overview
@@ -40,13 +49,13 @@ def overview(alerts: list[Alert], scenery: Scenery) -> Picture | None:
     elif not standing:
         return None
     all_lon, all_lat = np.concatenate(framed, axis=1)
-    chart = Chart(all_lon, all_lat, 5.0, 5.0)
+    chart = Chart(all_lon, all_lat, 5.0, 4.5)
     if lanes:
         chart.draw_traffic(lanes)
     zones = chart.draw_zones(scenery.zones)
     top = len(scenery.exhibits)
     dot: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.5, "zorder": 4}
-    chart.axes.plot(chart.x(lon[top:]), lat[top:], "o", color=INK, markersize=4, **dot)
+    chart.axes.plot(chart.x(lon[top:]), lat[top:], "o", color=INK, markersize=3.4, **dot)
     chart.axes.plot(chart.x(lon[:top]), lat[:top], "o", color=EPISODE, markersize=5.5, **dot)
     _number(chart, lon[:top], lat[:top])
     return Picture(as_address(chart.figure), zones)
@@ -87,12 +96,13 @@ def track_map(exhibit: Exhibit, zones: list[Zone], time_zone: ZoneInfo) -> Pictu
     letters = chart.draw_zones(zones)
     axes, x = chart.axes, chart.x(lon)
     during = (time_s >= start) & (time_s <= end)
-    axes.plot(x, lat, ":", color=MUTED, linewidth=0.9, zorder=3)
-    heard = np.flatnonzero(np.diff(time_s) > MAX_GAP_S) + 1
+    breaks = _breaks(reports) if reports else np.zeros(0, int)
     for rows, colour, width in (np.ones_like(during), INK, 1.1), (during, EPISODE, 2.0):
-        line = (np.insert(np.where(rows, values, np.nan), heard, np.nan) for values in (x, lat))
+        line = (np.insert(np.where(rows, values, np.nan), breaks, np.nan) for values in (x, lat))
         axes.plot(*line, ".-", color=colour, linewidth=width, markersize=1.6 * width, zorder=4)
-    _arrows(chart, lon, lat, during)
+    hops = (np.column_stack([v[breaks - 1], v[breaks], breaks * np.nan]).ravel() for v in (x, lat))
+    axes.plot(*hops, ":", color=INK, linewidth=1, zorder=3)
+    _arrows(chart, lon, lat, during, breaks)
     key = float(chart.x(alert.longitude)), alert.latitude
     axes.plot(*key, "o", markersize=11, markerfacecolor="none", markeredgecolor=INK, zorder=6)
     offsets = OFFSETS_IN[:12] * [1.7, 1]  # a time is wider than high
@@ -112,11 +122,20 @@ def track_map(exhibit: Exhibit, zones: list[Zone], time_zone: ZoneInfo) -> Pictu
     return Picture(as_address(chart.figure), letters)
 
 
-def _arrows(chart: Chart, lon: Any, lat: Any, during: Any) -> None:
+def _breaks(reports: Reports) -> Any:
+    """The reports that follow a silence or an impossible jump. The vessel was not seen to sail there."""
+    seconds = np.diff(reports.time_s)
+    hop_m = np.hypot(*offset_m(reports.lon[:-1], reports.lat[:-1], reports.lon[1:], reports.lat[1:]))
+    speed_kn = np.nan_to_num(np.fmax(reports.sog[:-1], reports.sog[1:]), nan=UNREPORTED_SPEED_KN)
+    reach_m = (SPEED_FACTOR * speed_kn + SPEED_MARGIN_KN) * KNOT_M_S * (seconds + CLOCK_ERROR_S) + FIX_ERROR_M
+    return np.flatnonzero((seconds > MAX_GAP_S) | (hop_m > reach_m)) + 1
+
+
+def _arrows(chart: Chart, lon: Any, lat: Any, during: Any, breaks: Any) -> None:
     """Arrowheads along the track, wherever it has moved on visibly."""
     points, last = chart.inches(lon, lat), None
     for row in np.flatnonzero(((points > 0) & (points < chart.size_in)).all(axis=1)):
-        if last is None:
+        if last is None or row in breaks:
             last = points[row]
         elif np.linalg.norm(points[row] - last) > ARROW_EVERY_IN:
             last = points[row]

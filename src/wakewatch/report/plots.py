@@ -27,7 +27,9 @@ def motion_plot(exhibit: Exhibit, time_zone: ZoneInfo) -> str | None:
     if not reports:
         return None
     start, end = alert.started_at.timestamp(), alert.ended_at.timestamp()
-    since, until = max(start - SHOWN_S, reports.time_s[0]), min(end + SHOWN_S, reports.time_s[-1] + SHOWN_S)
+    since, until = max(start - SHOWN_S, reports.time_s[0]), min(end + SHOWN_S, reports.time_s[-1])
+    if alert.kind == "dark":  # only here is the lack of reports the vessel's doing
+        until = max(until, end)
     if not (reports := reports[(reports.time_s >= since) & (reports.time_s <= until)]):
         return None
     figure = Figure((4.4, 3.3))
@@ -40,10 +42,13 @@ def motion_plot(exhibit: Exhibit, time_zone: ZoneInfo) -> str | None:
     speed.set_ylim(0, max(speed.get_ylim()[1] * 1.08, 5))
     speed.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     adrift = reports.sog < STEERAGE_KN
-    course.plot(days[~adrift], reports.cog[~adrift], ".", color=INK, markersize=3, zorder=3)
-    course.plot(days[adrift], reports.cog[adrift], ".", color=MUTED, markersize=2, alpha=0.4)
+    # The compass is cut open where the vessel steered least, so that a steady course is one line.
+    cut = min(range(0, 360, 90), key=lambda at: np.sum((reports.cog[~adrift] - at + 30) % 360 < 60))
+    degrees = (reports.cog - cut) % 360
+    course.plot(days[~adrift], degrees[~adrift], ".", color=INK, markersize=3, zorder=3)
+    course.plot(days[adrift], degrees[adrift], ".", color=MUTED, markersize=2, alpha=0.4)
     course.set_ylim(-12, 372)
-    course.set_yticks(range(0, 361, 90), [f"{degrees:03}°" for degrees in range(0, 361, 90)])
+    course.set_yticks(range(0, 361, 90), [f"{(cut + tick) % 360:03}°" for tick in range(0, 361, 90)])
     for axes, title, values in (speed, "Speed, knots", reports.sog), (course, "Course", reports.cog):
         _clock(axes, since, until, time_zone, title + " (not reported)" * bool(np.isnan(values).all()))
         axes.axvspan(start / DAY_S, end / DAY_S, color=EPISODE, alpha=0.13, linewidth=0)
