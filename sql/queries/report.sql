@@ -27,16 +27,19 @@ SELECT count(*), count(*) FILTER (WHERE status = 'confirmed'), count(*) FILTER (
 FROM wakewatch.alerts WHERE mmsi = %s AND alert_id <> %s AND status <> 'withdrawn'
 
 -- name: hours
--- Those with reports. Hours that were read only as context for later ones were not watched.
-WITH heard AS (
+-- Those with reports. watched_hours outlasts retention. An hour read only as context is not scored.
+WITH seen AS (
     SELECT hour, max(reports) AS reports FROM wakewatch.seen_hours
-    WHERE hour >= %(since)s AND hour < %(until)s AND reports > 0 GROUP BY hour
+    WHERE hour >= %(since)s AND hour < %(until)s GROUP BY hour
+), scored AS (
+    SELECT hour, bool_and(due IS NULL) AS done FROM wakewatch.scored_hours
+    WHERE hour >= %(since)s AND hour < %(until)s GROUP BY hour
 )
 SELECT
-    hour, reports, coalesce(cardinality(w.vessels), 0), coalesce(w.under_way_hours, 0),
-    coalesce((SELECT bool_and(due IS NULL) FROM wakewatch.scored_hours AS s
-        WHERE s.hour = heard.hour AND s.detector IN ('anomaly', 'imitation', 'rules')), false)
-FROM heard LEFT JOIN wakewatch.watched_hours AS w USING (hour)
+    hour, coalesce(seen.reports, w.reports), coalesce(cardinality(w.vessels), 0), coalesce(w.under_way_hours, 0),
+    coalesce(done, w.hour IS NOT NULL)
+FROM seen FULL JOIN wakewatch.watched_hours AS w USING (hour) LEFT JOIN scored USING (hour)
+WHERE hour >= %(since)s AND hour < %(until)s AND coalesce(seen.reports, w.reports) > 0
 ORDER BY hour
 
 -- name: quiet_hour

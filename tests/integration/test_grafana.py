@@ -23,9 +23,7 @@ INSERT INTO wakewatch.alerts (detector, mmsi, kind, started_at, ended_at, key_at
 SELECT 'anomaly', 7, 'speed', at, at, at, 0.9, ST_Point(122, 30, 4326), 'Why.'
 FROM unnest('{2024-06-01 10:20Z, 2024-06-03Z}'::timestamptz[]) AS at;
 INSERT INTO wakewatch.watched_hours
-VALUES ('2024-06-01 10:00Z', 1, NULL, '{7}'), ('2024-06-03Z', 1, NULL, '{7}');
-INSERT INTO wakewatch.seen_hours (detector, hour, reports, vessels, digests)
-SELECT 'anomaly', hour, 60, '{}', '{}' FROM wakewatch.watched_hours;
+VALUES ('2024-06-01 10:00Z', 1, NULL, '{7}', 60), ('2024-06-03Z', 1, NULL, '{7}', 60);
 """
 
 

@@ -158,6 +158,14 @@ def test_hours_without_reports_or_verdicts_do_not_pass_for_calm(morning, tmp_pat
     assert "no alerts in the part of this period that was watched" in page
 
 
+def test_hours_that_retention_has_cleared_still_count_as_watched(morning):
+    morning.execute("""
+        INSERT INTO wakewatch.watched_hours SELECT hour, 1, NULL, '{1}', reports FROM wakewatch.seen_hours;
+        TRUNCATE wakewatch.seen_hours, wakewatch.scored_hours""")
+
+    assert "Warning" not in report("--since", "2024-06-01", "--until", "2024-06-01T05:00", "--out", "a.csv")
+
+
 def test_a_feed_that_has_stopped_is_the_first_warning(morning):
     first = report("--out", "a.csv").splitlines()[1]
 
