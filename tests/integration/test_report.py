@@ -117,8 +117,8 @@ def test_the_other_formats_hold_the_same_alerts_with_names_as_text(morning, tmp_
     assert datetime.fromisoformat(table[0]["key_at"]).isoformat() == "2024-06-01T14:30:00+08:00"
 
     header, *cells = (
-        CalamineWorkbook.from_path(tmp_path / "a.XLSX", load_merged_cells=False)
-        .get_sheet_by_name("Alerts")
+        CalamineWorkbook.from_path(tmp_path / "a.XLSX")
+        .get_sheet_by_name("Alerts", load_merged_cells=False)
         .to_python()
     )
     assert header == list(table[0])
