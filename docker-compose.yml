@@ -155,7 +155,7 @@ services:
   dask-worker:
     <<: *wakewatch
     profiles: [dask]
-    command: [dask, worker, "tcp://dask-scheduler:8786", --nthreads, "1", --no-dashboard, --dashboard-address, ":8790"]
+    command: [dask, worker, "tcp://dask-scheduler:8786", --nthreads, "2", --no-dashboard, --dashboard-address, ":8790"]
     deploy:
       replicas: 2
     healthcheck:

@@ -19,6 +19,7 @@ class Alert:
     longitude: float
     latitude: float
     reason: str
+    rule_zone: str | None = None  # whose rule was broken. Each zone has episodes of its own
 
 
 def chains(findings: Iterable[Found], gap: timedelta) -> Iterator[list[Found]]:

@@ -1,11 +1,14 @@
 """Row operations on the frozen dataclasses of equally long arrays that carry the data."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+THREADS = min(os.cpu_count() or 1, 8)  # for work on arrays, which lets go of the interpreter
 
 Floats = NDArray[np.floating[Any]]
 Complexes = NDArray[Any]  # NumPy's stubs lose track of real and complex in mixed arithmetic

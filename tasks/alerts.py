@@ -1,7 +1,7 @@
 """Keeps the stored alerts in step with what a detector finds, without ever changing an alert's identity."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -31,12 +31,22 @@ def _compiled(statement: ClauseElement) -> SQLCompiler:
 _column = alerts.c
 _REVISED: dict[str, BindParameter[Any]] = {
     name: bindparam(name)
-    for name in ("kind", "started_at", "ended_at", "key_at", "score", "geom", "reason", "model_version")
+    for name in (
+        "kind",
+        "started_at",
+        "ended_at",
+        "key_at",
+        "score",
+        "geom",
+        "reason",
+        "model_version",
+        "rule_zone",
+    )
 }
 _reviewed = (_column.status == "confirmed") | (_column.status == "dismissed")
 # Best claim to an episode first: reviewed, then standing, then withdrawn, and the older of equals.
 STANDING = _compiled(
-    select(_column.mmsi, _column.alert_id, _column.started_at, _column.ended_at, _reviewed)
+    select(_column.mmsi, _column.alert_id, _column.started_at, _column.ended_at, _column.rule_zone, _reviewed)
     .where(
         _column.detector == bindparam("detector"),
         _column.mmsi == any_(bindparam("vessels", type_=ARRAY(Integer))),
@@ -81,14 +91,17 @@ class _Stored:
     alert_id: int
     started_at: datetime
     ended_at: datetime
-    reviewed: bool
+    rule_zone: str | None
+    settled: bool
     claimed_by: Alert | None = None
 
     def claim(self, alert: Alert, nearness: timedelta) -> bool:
-        """A reviewed alert takes every part of its episode and never shrinks, so none is raised again."""
+        """A settled alert takes every part of its episode and never shrinks, so none is raised again."""
+        if alert.rule_zone != self.rule_zone:
+            return False
         if max(self.started_at - alert.ended_at, alert.started_at - self.ended_at) > nearness:
             return False
-        if self.reviewed:
+        if self.settled:
             known = self.claimed_by or self
             span = min(known.started_at, alert.started_at), max(known.ended_at, alert.ended_at)
             telling = max(self.claimed_by or alert, alert, key=lambda each: each.score)
@@ -107,22 +120,26 @@ def reconcile(
     found: Iterable[Alert],
     nearness: timedelta,
     version: int | None = None,
+    settled: Container[int] = (),
 ) -> None:
     """`found` is all that this detector or rule now has on these vessels in the period.
 
-    Each revises the stored alert that is within `nearness` of it, or is added. The rest are withdrawn.
+    Each revises the stored alert that is within `nearness` of it, or is added. The rest are withdrawn,
+    unless they are reviewed or among the `settled`, which rest on more than `found` was judged from.
     """
     stored = defaultdict(list)
     scope = {"detector": str(raised_by), "vessels": array_text(vessels), **vars(period)}
-    for mmsi, *row in _run(connection, STANDING, **scope):
-        stored[mmsi].append(_Stored(*row))
+    for mmsi, alert_id, started_at, ended_at, zone, reviewed in _run(connection, STANDING, **scope):
+        stored[mmsi].append(_Stored(alert_id, started_at, ended_at, zone, reviewed or alert_id in settled))
     new = [alert for alert in found if not any(each.claim(alert, nearness) for each in stored[alert.mmsi])]
     standing = [next(_run(connection, ADD, detector=str(raised_by), **_row(a, version)))[0] for a in new]
     gone: list[int] = []
     for each in chain.from_iterable(stored.values()):
-        (standing if each.claimed_by else gone).append(each.alert_id)
         if each.claimed_by:
+            standing.append(each.alert_id)
             _run(connection, REVISE, id=each.alert_id, **_row(each.claimed_by, version))
+        elif not each.settled:
+            gone.append(each.alert_id)
     if gone:
         _run(connection, WITHDRAW, ids=gone)
     if standing:

@@ -12,7 +12,7 @@ import numpy as np
 from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
 from wakewatch.errors import UnreachableError
-from wakewatch.settings import Settings
+from wakewatch.settings import NotifySettings, Settings
 from wakewatch.tasks.batch import score_due
 from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.periods import Period
@@ -63,7 +63,9 @@ def _give_lesson(settings: Settings, sample: Sample, lesson: "Lesson") -> "Taugh
 
 
 def _portable(settings: Settings) -> Settings:
-    return settings.model_copy(update={"home": settings.home.expanduser().resolve()})
+    return settings.model_copy(
+        update={"home": settings.home.expanduser().resolve(), "notify": NotifySettings()}
+    )
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from wakewatch.wording import duration
 
 # What to do about each problem that the view names.
 ADVICE = {
-    "no model": "There is no model. Run `wakewatch train`.",
+    "no model": "There is no anomaly model. Run `wakewatch train`.",
     "old model": "A model is old, so retraining has stopped or keeps being refused. See `wakewatch models`.",
     "stale feed": "No new reports have been scored. See whether the feed runs, with `wakewatch check`.",
     "thin feed": "Far fewer reports than usual are arriving. A receiver or a part of the feed may be down.",

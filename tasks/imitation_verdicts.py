@@ -13,7 +13,13 @@ from wakewatch.models.columns import Ints, run_starts
 from wakewatch.models.history import History
 from wakewatch.models.imitation.features import Topic
 from wakewatch.models.imitation.model import ImitationModel
-from wakewatch.models.imitation.vessels import Verdict, WindowScores, judge_vessels, raise_alert
+from wakewatch.models.imitation.vessels import (
+    EPISODE_GAP_MIN,
+    Verdict,
+    WindowScores,
+    judge_vessels,
+    raise_alert,
+)
 from wakewatch.models.ships import CLASS_WORDS
 from wakewatch.sql import query
 from wakewatch.tasks.alerts import reconcile
@@ -69,11 +75,12 @@ def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows:
 
     suspected = vessels.mmsi[verdicts.verdict == Verdict.SUSPECTED]
     alerts = [raise_alert(scores[scores.mmsi == mmsi]) for mmsi in suspected]
-    # Dropping the disguise disproves nothing, so that vessel's alert stands.
-    changed = [mmsi for (mmsi,) in connection.execute(query("verdicts.changed_type"), scope, prepare=False)]
-    revised = np.union1d(np.setdiff1d(vessels.mmsi, np.array(changed, np.int64)), suspected)
-    # A vessel has one imitation alert, whenever it was raised.
-    reconcile(connection, Detector.IMITATION, revised, ALL_TIME, alerts, timedelta.max, due.version)
+    gap = timedelta(minutes=EPISODE_GAP_MIN)
+    rows = connection.execute(
+        query("verdicts.settled"), scope | {"windows": evidence_windows, "gap": gap}, prepare=False
+    )
+    settled = {alert_id for (alert_id,) in rows}
+    reconcile(connection, Detector.IMITATION, vessels.mmsi, ALL_TIME, alerts, gap, due.version, settled)
 
 
 def _read_scores(

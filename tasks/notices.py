@@ -19,6 +19,8 @@ AS_TEXT = str.maketrans("<>{}", "()()")
 
 def notify(settings: Settings, failure: str | None) -> None:
     """A notice that cannot be sent fails no run, and is tried again after the next."""
+    if not (settings.notify.url or settings.notify.block):
+        return
     try:
         try:
             with connect(settings) as connection, connection.transaction():

@@ -11,6 +11,7 @@ from wakewatch.db.session import Connection, connect
 from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
+from wakewatch.tasks.notices import notify
 
 
 @dataclass
@@ -53,10 +54,7 @@ def recorded(settings: Settings, flow: str) -> Iterator[Run]:
                 connect(settings) as end,
             ):
                 end.execute(query("runs.end" if run_id else "runs.add"), row)
-            if settings.notify.url or settings.notify.block:
-                from wakewatch.tasks.notices import notify
-
-                notify(settings, f"The {flow} run failed: {run.message}" if run.failed else None)
+            notify(settings, f"The {flow} run failed: {run.message}" if run.failed else None)
 
 
 def publish_settings(connection: Connection, settings: Settings) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from wakewatch.models.anomaly.effort import Effort
+from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
@@ -29,7 +30,7 @@ from wakewatch.models.progress import OnProgress
 from wakewatch.settings import AnomalySettings
 
 PLAIN = Layers((64, 64), (64,), attention=False)
-CONTESTANT_WORK = FINAL_WORK / 3  # so that all the networks together take about twice a training
+CONTESTANT_WORK = FINAL_WORK / 5  # so that all the networks together take about twice a training
 CURVE_POINTS = 12
 LEFT_OUT_GROUPS, CASES_A_FAMILY = 4, 400
 
@@ -78,7 +79,7 @@ def compare(
     genes, heir = workshop.halve(shared, genetic)
     ours, lucky = layers_of(genes), layers_of(workshop.halve(shared, random)[0])
     began = time.monotonic()
-    scores = score_classes(workshop.finish(ours, heir), ours, material.held_out)
+    scores = score_classes(workshop.finish(ours, heir), material.held_out)
     batches, seconds = workshop.count(ours, FINAL_WORK), time.monotonic() - began
     in_service = Contestant("Ours, trained in full", ours, batches, seconds, scores, [])
 
@@ -101,21 +102,21 @@ def compare(
 
 def _contestant(
     workshop: Workshop, material: Material, name: str, layers: Layers
-) -> tuple[Contestant, Learner]:
+) -> tuple[Contestant, Ensemble]:
     """From fresh weights, so that the searched networks have no head start."""
     learner, curve = Learner(fresh_weights(layers.shapes(), workshop.rng)), list[float]()
 
     def watch(stage: str, done: float) -> None:
         if done * CURVE_POINTS >= len(curve) + 1:
-            curve.append(cross_entropy(learner, layers, workshop.validation))
+            curve.append(cross_entropy(learner.weights, layers, workshop.validation))
         workshop.on_progress(stage, done)
 
     batches, began = workshop.count(layers, CONTESTANT_WORK), time.monotonic()
     replace(workshop, on_progress=watch).teach(learner, lambda: layers, batches, 1, name)
-    seconds = time.monotonic() - began
+    seconds, network = time.monotonic() - began, Ensemble(layers, [learner.weights])
     return Contestant(
-        name, layers, batches, seconds, score_classes(learner, layers, material.held_out), curve
-    ), learner
+        name, layers, batches, seconds, score_classes(network, material.held_out), curve
+    ), network
 
 
 def _leave_families_out(
@@ -123,19 +124,19 @@ def _leave_families_out(
     material: Material,
     workshop: Workshop,
     layers: Layers,
-    taught_all: Learner,
+    taught_all: Ensemble,
     settings: AnomalySettings,
 ) -> list[FamilyResult]:
     budget, rng = settings.alerts_per_1000_hours, workshop.rng
     abnormal = [family for family in FAMILIES if family.kind != Kind.NORMAL and not family.formless]
-    whole, _ = calibrated(layers, taught_all, material, budget)
+    whole, _ = calibrated(taught_all, material, budget)
     results = []
     for group in range(LEFT_OUT_GROUPS):
         left_out = abnormal[group::LEFT_OUT_GROUPS]
         rest = material.training[~np.isin(material.training.family, [*map(FAMILIES.index, left_out)])]
         name = "Without " + ", ".join(family.name for family in left_out)
-        _, learner = _contestant(replace(workshop, training=rest), material, name, layers)
-        unaware, _ = calibrated(layers, learner, material, budget)
+        _, network = _contestant(replace(workshop, training=rest), material, name, layers)
+        unaware, _ = calibrated(network, material, budget)
         for family in left_out:
             rows = draw_sites(material.held_out_sites, family, CASES_A_FAMILY, rng)
             if len(rows):

@@ -1,5 +1,7 @@
 """Marks anomaly models for promotion."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from wakewatch.models.anomaly.calibration import peaks
@@ -10,7 +12,6 @@ from wakewatch.models.anomaly.material import labelled, ordinary_windows
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
 from wakewatch.models.anomaly.signals import read_signals
-from wakewatch.models.anomaly.training import AnomalyMetrics
 from wakewatch.models.anomaly.trials import score_classes
 from wakewatch.models.columns import Floats
 from wakewatch.models.history import History
@@ -19,12 +20,15 @@ from wakewatch.models.promotion import Mark
 from wakewatch.models.windows import cut_windows
 from wakewatch.settings import AnomalySettings
 
+if TYPE_CHECKING:
+    from wakewatch.models.anomaly.training import AnomalyMetrics
+
 CHANCE = 0.24  # the macro-F1 of always answering "normal", with a tenth anomalies
 TOLERANCE = 0.01
 CASES, LEAST_SITES = 150, 20
 
 
-def first_mark(metrics: AnomalyMetrics) -> Mark:
+def first_mark(metrics: "AnomalyMetrics") -> Mark:
     return Mark("macro-F1", metrics.macro_f1, CHANCE, TOLERANCE)
 
 
@@ -38,13 +42,13 @@ def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Ma
     real = real_examples(
         tracks, windows[windows.minute % WINDOWING.stride_min == 0], declarations, model.lanes
     )
-    rarity = model.rarity(read_signals(model.learner.run(model.layers, real), real))
+    rarity = model.rarity(read_signals(model.networks.run(real), real))
     parts = [real]
     for family in FAMILIES:
         if len(rows := draw_sites(sites, family, round(CASES * family.weight), rng)):
             planted = plant(history.reports, tracks, rows, family, rng)
             parts.append(labelled(planted, family, declarations, model.lanes))
-    quality = score_classes(model.learner, model.layers, Examples.absorb(parts)).macro_f1
+    quality = score_classes(model.networks, Examples.absorb(parts)).macro_f1
     budgeted = settings.alerts_per_1000_hours * tracks.under_way.sum() / 60_000
     return Mark(
         "macro-F1", quality, CHANCE, TOLERANCE, int((peaks(rarity, real.windows) > 0).sum()), budgeted

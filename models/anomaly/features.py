@@ -4,13 +4,14 @@ Nothing here says where on Earth a step is or which way it points, so what is le
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numba import njit
 
 from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN
-from wakewatch.models.columns import Floats, Ints
+from wakewatch.models.columns import THREADS, Floats, Ints
 from wakewatch.models.geometry import KNOT_M_MIN, offset_m, wrap
 from wakewatch.models.lanes import CELL_M, Lanes, Usual
 from wakewatch.models.ships import ShipClass
@@ -31,14 +32,16 @@ SIDEWAYS = (TURN, ABEAM, 4, 5, *range(OWN + PER_SCALE - 1, LANES_END, PER_SCALE)
 # How the vessel stood to the traffic 20 to 29 minutes ago: its amount, alignment, speed and distance.
 EARLIER_LANES_MIN, EARLIER_LANES_STRIDE_MIN = 20, 10
 EARLIER_COLUMNS = [0, 7, PER_SCALE, PER_SCALE + 1, PER_SCALE + 2, PER_SCALE + 4]
-CHUNK_STEPS = 100_000
+CHUNK_STEPS = 20_000
 
 
 def describe_steps(tracks: Tracks, rows: Ints, asker: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
     """[row, feature]. `asker` is the vessel whose own passages each row must not see."""
     features = np.zeros((len(rows), FEATURES), np.float16)
     t = tracks
-    for start in range(0, len(rows), CHUNK_STEPS):
+    _ = t.key, t.turn_deg  # cached before the threads need them
+
+    def describe_from(start: int) -> None:
         part = slice(start, start + CHUNK_STEPS)
         own = _own(rows[part], t.lon, t.lat, t.speed_kn, t.course_deg, t.turn_deg, t.jump_m, t.gap_s, t.first)
         features[part, :OWN] = own
@@ -47,6 +50,9 @@ def describe_steps(tracks: Tracks, rows: Ints, asker: Ints, ship_class: Ints, la
         earlier, one, each = np.unique(np.searchsorted(t.key, mark), return_index=True, return_inverse=True)
         then = _relative(t[earlier], asker[part][one], ship_class[part][one], lanes)
         features[part, LANES_END:-CLASSES] = then[:, EARLIER_COLUMNS][each]
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(threads.map(describe_from, range(0, len(rows), CHUNK_STEPS)))
     features[np.arange(len(rows)), FEATURES - CLASSES + ship_class] = 1
     return features
 

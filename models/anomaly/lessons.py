@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wakewatch.models.anomaly.batches import batches
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.examples import Batch, Examples
-from wakewatch.models.anomaly.learner import Learner, batches
+from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.network import Layers, Weights
 from wakewatch.models.progress import OnProgress, silent
 
@@ -63,7 +64,7 @@ def teach(
 def give(lesson: Lesson, examples: Examples, on_progress: OnProgress = silent) -> Taught:
     learner, stream = Learner(lesson.weights), batches(examples, np.random.default_rng(lesson.seed))
     share = teach(learner, lambda: lesson.layers, stream, lesson.schedule, on_progress)
-    return Taught(learner.weights[0], share)
+    return Taught(learner.weights, share)
 
 
 def give_here(lessons: Sequence[Lesson], examples: Examples, on_progress: OnProgress) -> list[Taught]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wakewatch.errors import TooLittleDataError
+from wakewatch.models.anomaly.batches import mixture
 from wakewatch.models.anomaly.examples import REVIEWED, Examples, covered_rows, real_examples
 from wakewatch.models.anomaly.features import describe_steps
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
-from wakewatch.models.anomaly.learner import mixture
 from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
 from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_sites, plant
 from wakewatch.models.anomaly.reviews import reviewed_examples, touches_confirmed

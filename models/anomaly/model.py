@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,10 +10,10 @@ from scipy.special import expit, softmax
 
 from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.calibration import Tail
+from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.episodes import Finding
 from wakewatch.models.anomaly.examples import real_examples
 from wakewatch.models.anomaly.kinds import Kind
-from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.network import Layers, Outputs, Weights
 from wakewatch.models.anomaly.reasons import explain, false_position
 from wakewatch.models.anomaly.signals import Signals, follows, read_signals
@@ -46,9 +45,9 @@ class AnomalyModel:
     odds_tail: Tail
     surprise_tail: Tail
 
-    @cached_property
-    def learner(self) -> Learner:
-        return Learner(*self.weights)
+    @property
+    def networks(self) -> Ensemble:
+        return Ensemble(self.layers, self.weights)
 
     def rarity(self, signals: Signals) -> Floats:
         """Positive where either signal is past its threshold."""
@@ -59,7 +58,7 @@ class AnomalyModel:
         needed = wanted | np.roll(wanted & follows(windows), -1)
         windows, wanted = windows[needed], wanted[needed]
         examples = real_examples(history.tracks, windows, history.declarations, self.lanes)
-        outputs = self.learner.run(self.layers, examples)
+        outputs = self.networks.run(examples)
         signals = read_signals(outputs, examples)
         rarity = self.rarity(signals)
         abnormal = expit(rarity / RARITY_PER_LOGIT)

@@ -1,4 +1,4 @@
-"""The network: GRU layers, additive attention, dense layers and four classes, in TensorFlow.
+"""The network: GRU layers, additive attention, dense layers and four classes.
 
 Beside the classes, two small heads read the last GRU layer at every step: one says whether that step is
 odd, and one foresees the next step's motion, which it learns from real traffic alone.
@@ -16,10 +16,10 @@ import numpy as np
 
 from wakewatch.models.anomaly.features import FEATURES, MOTION
 from wakewatch.models.anomaly.kinds import STEPS, Kind
-from wakewatch.models.anomaly.runtime import tf
 from wakewatch.models.columns import Floats
 
 Tensor = Any
+Ops = Any  # TensorFlow to train, or `numpy_ops` to run
 Weights = dict[str, Floats]
 
 ATTENTION_WIDTH = 16
@@ -87,61 +87,63 @@ def inherit(weights: Weights, layers: Layers) -> Weights:
     return {name: weights[name][tuple(map(slice, shape))].copy() for name, shape in layers.shapes().items()}
 
 
-def gru(inputs: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
+def gru(ops: Ops, inputs: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
     """[step, window, input] to [step, window, unit]. The gates are update, reset and candidate."""
-    fixed = recurrent.shape.is_fully_defined()
-    units, windows = recurrent.shape[0] if fixed else tf.shape(recurrent)[0], tf.shape(inputs)[1]
-    kernel, recurrent = tf.reshape(kernel, [-1, 3 * units]), tf.reshape(recurrent, [-1, 3 * units])
-    gates = tf.nn.bias_add(tf.reshape(inputs, [STEPS * windows, -1]) @ kernel, tf.reshape(bias, [-1]))
+    fixed = None not in tuple(recurrent.shape)
+    units, windows = recurrent.shape[0] if fixed else ops.shape(recurrent)[0], ops.shape(inputs)[1]
+    kernel, recurrent = ops.reshape(kernel, [-1, 3 * units]), ops.reshape(recurrent, [-1, 3 * units])
+    gates = ops.nn.bias_add(ops.reshape(inputs, [STEPS * windows, -1]) @ kernel, ops.reshape(bias, [-1]))
 
     def advance(state: Tensor, gate: Tensor) -> Tensor:
-        update, reset, candidate = tf.split(gate, 3, axis=1)
-        from_update, from_reset, from_candidate = tf.split(state @ recurrent, 3, axis=1)
-        candidate = tf.tanh(candidate + tf.sigmoid(reset + from_reset) * from_candidate)
-        return candidate + tf.sigmoid(update + from_update) * (state - candidate)
+        update, reset, candidate = ops.split(gate, 3, axis=1)
+        from_update, from_reset, from_candidate = ops.split(state @ recurrent, 3, axis=1)
+        candidate = ops.tanh(candidate + ops.sigmoid(reset + from_reset) * from_candidate)
+        return candidate + ops.sigmoid(update + from_update) * (state - candidate)
 
-    gates, start = tf.reshape(gates, [STEPS, windows, 3 * units]), tf.zeros([windows, units])
+    gates, start = ops.reshape(gates, [STEPS, windows, 3 * units]), ops.zeros([windows, units])
     if fixed:  # unrolled, a network runs half as fast again, but takes longer to compile
-        return tf.stack([*accumulate(tf.unstack(gates, STEPS), advance, initial=start)][1:])
-    return tf.scan(advance, gates, start)
+        return ops.stack([*accumulate(ops.unstack(gates, STEPS), advance, initial=start)][1:])
+    return ops.scan(advance, gates, start)
 
 
-def forward(weights: Mapping[str, Tensor], layers: Layers, features: Tensor, present: Tensor) -> Outputs:
+def forward(
+    ops: Ops, weights: Mapping[str, Tensor], layers: Layers, features: Tensor, present: Tensor
+) -> Outputs:
     """The widths in `layers` may be tensors, so that one graph serves all networks of a depth."""
 
     def linear(name: str, inputs: Tensor, units: Tensor) -> Tensor:
-        kernel = weights[f"{name}.input"][: tf.shape(inputs)[1], :units]
-        return tf.nn.bias_add(inputs @ kernel, weights[f"{name}.bias"][:units])
+        kernel = weights[f"{name}.input"][: ops.shape(inputs)[1], :units]
+        return ops.nn.bias_add(inputs @ kernel, weights[f"{name}.bias"][:units])
 
-    features = tf.transpose(features, [1, 0, 2])
-    present, depth = tf.transpose(present), len(layers.gru)
+    features = ops.transpose(features, [1, 0, 2])
+    present, depth = ops.transpose(present), len(layers.gru)
     states, width = features, FEATURES
     for i, units in enumerate(layers.gru):
         kernel, recurrent, bias = (weights[f"gru{i}.{part}"] for part in ("input", "state", "bias"))
-        states = gru(states, kernel[:width, :, :units], recurrent[:units, :, :units], bias[:, :units])
+        states = gru(ops, states, kernel[:width, :, :units], recurrent[:units, :, :units], bias[:, :units])
         width = units
-    flat = tf.reshape(states, [-1, width])
+    flat = ops.reshape(states, [-1, width])
 
     if layers.attention:
-        energy = tf.tanh(linear(f"attention{depth}", flat, ATTENTION_WIDTH))
-        energy = tf.reshape(energy @ weights[f"attention{depth}.score"], [STEPS, -1])
-        attention = tf.nn.softmax(tf.where(present, energy, -1e9), axis=0)
+        energy = ops.tanh(linear(f"attention{depth}", flat, ATTENTION_WIDTH))
+        energy = ops.reshape(energy @ weights[f"attention{depth}.score"], [STEPS, -1])
+        attention = ops.nn.softmax(ops.where(present, energy, -1e9), axis=0)
     else:
-        attention = tf.one_hot(tf.reduce_sum(tf.cast(present, tf.int32), 0) - 1, STEPS, axis=0)
-    summary = tf.reduce_sum(states * attention[:, :, None], axis=0)
+        attention = ops.one_hot(ops.reduce_sum(ops.cast(present, ops.int32), axis=0) - 1, STEPS, axis=0)
+    summary = ops.reduce_sum(states * attention[:, :, None], axis=0)
     for i, units in enumerate(layers.dense):
-        summary = tf.nn.relu(linear(f"dense{depth}.{i}", summary, units))
+        summary = ops.nn.relu(linear(f"dense{depth}.{i}", summary, units))
     logits = linear(f"classes{depth}.{len(layers.dense)}", summary, len(Kind))
 
-    heads = tf.reshape(linear(f"steps{depth}", flat, 1 + 2 * MOTION), [STEPS, -1, 1 + 2 * MOTION])
-    odd_logits, expected, scale = tf.split(heads, [1, MOTION, MOTION], axis=2)
-    scale = LEAST_SCALE + tf.nn.softplus(scale[:-1])
+    heads = ops.reshape(linear(f"steps{depth}", flat, 1 + 2 * MOTION), [STEPS, -1, 1 + 2 * MOTION])
+    odd_logits, expected, scale = ops.split(heads, [1, MOTION, MOTION], axis=2)
+    scale = LEAST_SCALE + ops.nn.softplus(scale[:-1])
     miss = (features[1:, :, :MOTION] - expected[:-1]) / scale
     surprise, doubt = (
-        tf.pad(tf.reduce_sum(each, axis=2), [[1, 0], [0, 0]]) * tf.cast(present, tf.float32)
+        ops.pad(ops.reduce_sum(each, axis=2), [[1, 0], [0, 0]]) * ops.cast(present, ops.float32)
         for each in (
-            (STUDENT_DEGREES + 1) / 2 * tf.math.log1p(miss * miss / STUDENT_DEGREES),
-            tf.math.log(scale),
+            (STUDENT_DEGREES + 1) / 2 * ops.math.log1p(miss * miss / STUDENT_DEGREES),
+            ops.math.log(scale),
         )
     )
-    return Outputs(logits, *map(tf.transpose, (attention, odd_logits[:, :, 0], surprise, doubt)))
+    return Outputs(logits, *map(ops.transpose, (attention, odd_logits[:, :, 0], surprise, doubt)))

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.special import log_softmax
 
 from wakewatch.errors import TooLittleTimeError
+from wakewatch.models.anomaly.batches import BATCH_WINDOWS, batches
 from wakewatch.models.anomaly.effort import Effort
+from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.examples import Examples
-from wakewatch.models.anomaly.learner import BATCH_WINDOWS, Learner, batches
+from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.lessons import Lesson, Schedule, Spread, Taught, give_here, teach
 from wakewatch.models.anomaly.network import Layers, Weights, fresh_weights, inherit
 from wakewatch.models.genetic import Chromosome, Genome, Search, evolve
@@ -26,10 +28,10 @@ PAPER_WINNER: Chromosome = (4, 2, 64, 72, 112, 56, 78, 47, 0, 0)
 SMALLEST: Chromosome = (1, 1, NARROWEST, 0, 0, 0, NARROWEST, 0, 0, 0)
 
 # Fitness lost for each million multiplications that a window costs to score.
-COST_CHARGE = 0.01
-FINALISTS, COPIES = 4, 3
+COST_CHARGE = 0.04
+FINALISTS, COPIES = 4, 2
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
-SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.04, 0.025, 0.17
+SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.04, 0.03, 0.30
 SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
 LEAST_DONE = 0.2  # a network with less of its training is not worth storing
 MOST_EPOCHS = 6  # more only memorises a small sea
@@ -53,8 +55,8 @@ def layers_of(genes: Chromosome) -> Layers:
     return Layers(genes[2:][: genes[0]], genes[2 + MOST_LAYERS :][: genes[1]])
 
 
-def cross_entropy(learner: Learner, layers: Layers, examples: Examples) -> float:
-    log_p = log_softmax(learner.run(layers, examples).logits, axis=1)
+def cross_entropy(weights: Weights, layers: Layers, examples: Examples) -> float:
+    log_p = log_softmax(Ensemble(layers, [inherit(weights, layers)]).run(examples).logits, axis=1)
     return float(-log_p[np.arange(len(examples)), examples.kind].mean())
 
 
@@ -69,11 +71,11 @@ class Workshop:
     on_progress: OnProgress
     spread: Spread | None = None
 
-    def fitness(self, learner: Learner, genes: Chromosome) -> float:
+    def fitness(self, weights: Weights, genes: Chromosome) -> float:
         """The geometric mean of the probability given to the right class, less the charge for cost."""
         layers = layers_of(genes)
         charge = COST_CHARGE * layers.products / 1e6
-        return float(np.exp(-cross_entropy(learner, layers, self.validation) - charge))
+        return float(np.exp(-cross_entropy(weights, layers, self.validation) - charge))
 
     def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> None:
         stream = batches(self.training, self.rng)
@@ -102,17 +104,17 @@ class Workshop:
         enough = MOST_EPOCHS * len(self.training) / BATCH_WINDOWS * share / FINAL_WORK
         return min(self.effort.batches(layers, share), int(enough) + 1)
 
-    def share_weights(self) -> Learner:
+    def share_weights(self) -> Weights:
         shapes: dict[str, tuple[int, ...]] = {}
         for gru, dense in np.ndindex(MOST_LAYERS, MOST_LAYERS):
             shapes |= Layers((WIDEST,) * (gru + 1), (WIDEST,) * (dense + 1)).shapes()
         shared = Learner(fresh_weights(shapes, self.rng))
         count = self.count(Layers((80, 80, 48), (80, 80)), SHARED_WORK)  # a network of the average cost
         self.teach(shared, lambda: layers_of(GENOME.draw(self.rng)), count, SHARED_BY, "Shared weights")
-        return shared
+        return shared.weights
 
     def search(
-        self, shared: Learner, population: int, generations: int, seeds: Sequence[Chromosome]
+        self, shared: Weights, population: int, generations: int, seeds: Sequence[Chromosome]
     ) -> Search:
         def go_on(generation: int) -> bool:
             self.on_progress("Genetic search", generation / generations)
@@ -121,29 +123,28 @@ class Workshop:
         measure = partial(self.fitness, shared)
         return evolve(GENOME, measure, population, generations, self.rng, [*seeds, SMALLEST], go_on)
 
-    def halve(self, shared: Learner, search: Search) -> tuple[Chromosome, Weights]:
+    def halve(self, shared: Weights, search: Search) -> tuple[Chromosome, Weights]:
         """Successive halving, in which each finalist gets the same share of the budget."""
-        (weights,) = shared.weights
         # A population ends as near copies of its best, so the finalists are the best of each depth.
         by_depth: dict[Chromosome, Chromosome] = {}
         for genes in search.fittest(len(search.fitness)):
             by_depth.setdefault(genes[:2], genes)
-        field = {genes: inherit(weights, layers_of(genes)) for genes in [*by_depth.values()][:FINALISTS]}
+        field = {genes: inherit(shared, layers_of(genes)) for genes in [*by_depth.values()][:FINALISTS]}
         while len(field) > 1:
             pupils = [(layers_of(genes), weights) for genes, weights in field.items()]
             taught = self._give(
                 pupils, HALVING_WORK / np.log2(FINALISTS) / len(field), HALVING_BY, "Finalist"
             )
             field = {genes: each.weights for genes, each in zip(field, taught, strict=True)}
-            ranked = sorted(field, key=lambda genes: -self.fitness(Learner(field[genes]), genes))
+            ranked = sorted(field, key=lambda genes: -self.fitness(field[genes], genes))
             field = {genes: field[genes] for genes in ranked[: len(field) // 2]}
         return field.popitem()
 
-    def finish(self, layers: Layers, weights: Weights) -> Learner:
+    def finish(self, layers: Layers, weights: Weights) -> Ensemble:
         """Trains copies of the winner. Each memorises other real oddities, so their mean errs less."""
         copies = self._give([(layers, weights)] * COPIES, FINAL_WORK, FINAL_BY, "Winner")
         if (done := min(copy.share for copy in copies)) < LEAST_DONE:
             raise TooLittleTimeError(
                 f"there was time for only {done:.0%} of the training. Raise `anomaly.training_minutes`"
             )
-        return Learner(*(copy.weights for copy in copies))
+        return Ensemble(layers, [copy.weights for copy in copies])

@@ -7,11 +7,10 @@ import numpy as np
 
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
 from wakewatch.models.anomaly.effort import Effort
-from wakewatch.models.anomaly.learner import Learner
+from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.lessons import Spread
 from wakewatch.models.anomaly.material import Material, gather
 from wakewatch.models.anomaly.model import AnomalyModel
-from wakewatch.models.anomaly.network import Layers
 from wakewatch.models.anomaly.search import Workshop, layers_of
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.anomaly.trials import score_classes
@@ -20,7 +19,7 @@ from wakewatch.models.history import History
 from wakewatch.models.progress import OnProgress, silent
 from wakewatch.settings import AnomalySettings
 
-SURPRISE_SHARE = 0.05  # of the alert budget
+SURPRISE_SHARE = 0.02  # of the alert budget
 
 
 @dataclass(frozen=True)
@@ -49,15 +48,13 @@ class AnomalyMetrics:
         )
 
 
-def calibrated(
-    layers: Layers, learner: Learner, material: Material, per_1000_hours: float
-) -> tuple[AnomalyModel, float]:
+def calibrated(networks: Ensemble, material: Material, per_1000_hours: float) -> tuple[AnomalyModel, float]:
     """The model, and its alerts per 1,000 hours under way on the real traffic that set its thresholds."""
     ordinary, hours = material.ordinary, material.held_out_hours
-    signals = read_signals(learner.run(layers, ordinary), ordinary)
+    signals = read_signals(networks.run(ordinary), ordinary)
     model = AnomalyModel(
-        layers,
-        learner.weights,
+        networks.layers,
+        networks.weights,
         material.lanes,
         fit_tail(signals.odds, ordinary.windows, hours, per_1000_hours * (1 - SURPRISE_SHARE)).of_log_odds(
             float(signals.odds.max())
@@ -86,10 +83,10 @@ def train(
     search = workshop.search(shared, settings.population, settings.generations, earlier_winners)
     genes, weights = workshop.halve(shared, search)
     layers = layers_of(genes)
-    learner = workshop.finish(layers, weights)
+    networks = workshop.finish(layers, weights)
 
-    model, alert_rate = calibrated(layers, learner, material, settings.alerts_per_1000_hours)
-    classes = score_classes(learner, layers, material.held_out)
+    model, alert_rate = calibrated(networks, material, settings.alerts_per_1000_hours)
+    classes = score_classes(networks, material.held_out)
     return model, AnomalyMetrics(
         labels=settings.labels,
         layers=str(layers),

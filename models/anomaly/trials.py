@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
+from wakewatch.models.anomaly.batches import ANOMALY_SHARE
+from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.kinds import WINDOWING, Kind
-from wakewatch.models.anomaly.learner import ANOMALY_SHARE, Learner
 from wakewatch.models.anomaly.manoeuvres import Family
 from wakewatch.models.anomaly.material import planted_examples
 from wakewatch.models.anomaly.model import AnomalyModel
-from wakewatch.models.anomaly.network import Layers
 from wakewatch.models.anomaly.planting import Planted
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.columns import Flags, Floats
@@ -31,13 +31,13 @@ class ClassScores:
     confusion: Floats  # [true kind, kind given], as shares of all windows
 
 
-def score_classes(learner: Learner, layers: Layers, examples: Examples) -> ClassScores:
+def score_classes(networks: Ensemble, examples: Examples) -> ClassScores:
     """With the windows weighted so that a tenth are anomalies, and the network's odds moved to match."""
     abnormal = examples.kind != Kind.NORMAL
     weight = (
         np.where(abnormal, TEST_ANOMALY_SHARE, 1 - TEST_ANOMALY_SHARE) / np.bincount(abnormal)[abnormal * 1]
     )
-    logits = learner.run(layers, examples).logits
+    logits = networks.run(examples).logits
     logits[:, Kind.NORMAL] += np.log((1 / TEST_ANOMALY_SHARE - 1) / (1 / ANOMALY_SHARE - 1))
     kind, given = examples.kind, logits.argmax(axis=1)
     return ClassScores(
@@ -55,7 +55,7 @@ def episodes_found(
     tracks = build_tracks(planted.reports)
     windows = cut_windows(tracks, WINDOWING, tracks.under_way)
     examples = planted_examples(planted, tracks, windows, family, declarations, model.lanes)
-    signals = read_signals(model.learner.run(model.layers, examples), examples)
+    signals = read_signals(model.networks.run(examples), examples)
     cases, inside = np.arange(len(planted.onset_minute)), windows.count(planted.plain_steps(tracks)) > 0
     return (
         np.isin(cases, windows.mmsi[inside & (model.odds_tail.rarity(signals.odds) > 0)]),

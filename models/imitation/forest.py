@@ -1,6 +1,5 @@
 """The boosters of one model: for each fold of vessels, one of fishing against each declared class."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -8,12 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xgboost as xgb
 
-from wakewatch.models.columns import Flags, Floats, Ints, scramble
+from wakewatch.models.columns import THREADS, Flags, Floats, Ints, scramble
 from wakewatch.models.genetic import Chromosome
 from wakewatch.models.imitation.boosting import Samples, boost
 from wakewatch.models.progress import OnProgress, silent
 
-MOST_THREADS = 8
 ANY = 0  # in the place of a class: fishing against all other types, for those with no booster of their own
 
 
@@ -73,7 +71,7 @@ def cross_fit(
     def grow(key: tuple[int, int]) -> xgb.Booster:
         return boost(samples[(own_fold != key[0]) & pair_of(samples, key[1])], genes, rounds, seed)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+    with ThreadPoolExecutor(THREADS) as threads:
         for key, booster in zip(keys, threads.map(grow, keys), strict=True):
             boosters[key] = booster
             on_progress("Trees", len(boosters) / len(keys))

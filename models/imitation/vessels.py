@@ -16,6 +16,7 @@ LEAST_EVIDENCE_MIN = 30
 DRIFTING_KN = 4.0  # no current carries a buoy faster for long, so a ship cannot hide behind a buoy's name
 MOTORING_SHARE = 0.25  # a buoy may ride on deck for a while
 GROUNDS = 3
+EPISODE_GAP_MIN = 14 * 24 * 60  # a relapse after this long is a new case
 
 
 class Verdict(StrEnum):
@@ -83,9 +84,11 @@ def judge_vessels(mmsi: Ints, ship_class: Ints, gear_name: Flags, scores: Window
 
 
 def raise_alert(scores: WindowScores) -> Alert:
-    """The alert on one suspected vessel."""
+    """The alert on one suspected vessel's latest episode."""
     margin = scores.log_odds - scores.threshold
-    like, key = scores[margin >= min(0, margin.max())], margin.argmax()
+    rows = np.flatnonzero(margin >= min(0, margin.max()))
+    rows = np.split(rows, np.flatnonzero(np.diff(scores.minute[rows]) > EPISODE_GAP_MIN) + 1)[-1]
+    like, key = scores[rows], rows[margin[rows].argmax()]
     speed_kn, turn_deg = np.median(like.speed_kn), np.median(like.turn_deg)
     words = {
         Topic.SPEED: f"its speeds (about {speed_kn:.1f} kn)",

@@ -33,14 +33,24 @@ def zone_findings(history: History, zones: Sequence[Zone], time_zone: ZoneInfo) 
                     f"up to {top_kn:.1f} kn for {DURATION} in {zone.name}, where the limit is {limit:g} kn"
                 )
                 yield finding(
-                    Rule.SPEED_LIMIT, spell, int(spell.speed_kn.argmax()), 1 - limit / top_kn / 2, reason
+                    Rule.SPEED_LIMIT,
+                    spell,
+                    int(spell.speed_kn.argmax()),
+                    1 - limit / top_kn / 2,
+                    reason,
+                    zone.name,
                 )
         if zone.kind == ZoneKind.NO_ENTRY:
             for spell in spells(
                 steps, sustained(steps, np.ones(len(steps), np.bool_), INSIDE_MIN, INSIDE_MIN)
             ):
                 yield finding(
-                    Rule.NO_ENTRY, spell, 0, 0.9, f"for {DURATION} inside the no-entry area {zone.name}"
+                    Rule.NO_ENTRY,
+                    spell,
+                    0,
+                    0.9,
+                    f"for {DURATION} inside the no-entry area {zone.name}",
+                    zone.name,
                 )
         if zone.kind == ZoneKind.CLOSURE:
             marks = steps.minute // 10 * 10  # the times at which a late change of type is noticed
@@ -51,4 +61,6 @@ def zone_findings(history: History, zones: Sequence[Zone], time_zone: ZoneInfo) 
                     f"a fishing vessel at a working speed of {np.median(spell.speed_kn):.1f} kn for "
                     f"{DURATION} in the closure {zone.name}"
                 )
-                yield finding(Rule.CLOSURE_FISHING, spell, len(spell) // 2, 0.8 + len(spell) / 400, reason)
+                yield finding(
+                    Rule.CLOSURE_FISHING, spell, len(spell) // 2, 0.8 + len(spell) / 400, reason, zone.name
+                )

@@ -1,5 +1,6 @@
 """From flagged steps to findings, an hour at a time, and from findings to episodes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -30,17 +31,20 @@ def spells(tracks: Tracks, rows: Ints) -> Iterator[Tracks]:
     return (steps[bounds[n] : bounds[n + 1]] for n in range(len(bounds) - 1))
 
 
-def finding(rule: Rule, spell: Tracks, key: int, score: float, reason: str) -> Alert:
+def finding(rule: Rule, spell: Tracks, key: int, score: float, reason: str, zone: str | None = None) -> Alert:
     """The reason may hold `DURATION`, which only the whole episode knows."""
     times = (time_of(spell.minute[step]) for step in (0, -1, key))
     position = float(spell.lon[key]), float(spell.lat[key])
     return Alert(
-        int(spell.mmsi[0]), rule.value, next(times), next(times), next(times), score, *position, reason
+        int(spell.mmsi[0]), rule.value, next(times), next(times), next(times), score, *position, reason, zone
     )
 
 
 def join_findings(rule: Rule, findings: Iterable[Alert]) -> Iterator[Alert]:
-    for episode in chains(findings, JOIN_GAP[rule]):
+    by_zone = defaultdict(list)
+    for found in findings:
+        by_zone[found.rule_zone].append(found)
+    for episode in (episode for own in by_zone.values() for episode in chains(own, JOIN_GAP[rule])):
         telling = max(episode, key=lambda each: each.score)
         started_at, ended_at = episode[0].started_at, max(each.ended_at for each in episode)
         reason = telling.reason.replace(DURATION, duration(ended_at - started_at), 1)

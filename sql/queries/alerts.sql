@@ -18,12 +18,13 @@ WHERE mmsi = %s AND alert_id <> %s AND status <> 'withdrawn' ORDER BY started_at
 -- name: place
 -- Sets the zone of these alerts, or of all, and whether a silence covers them.
 WITH placed AS (
-    SELECT alert_id, closure.name IS NOT NULL AS in_closure, coalesce(closure.name, around.name) AS zone,
+    SELECT alert_id, closure.name IS NOT NULL AS in_closure, coalesce(a.rule_zone, closure.name, around.name) AS zone,
         EXISTS (
             SELECT FROM wakewatch.silences AS s
             WHERE lifted_at IS NULL AND a.ended_at BETWEEN s.since AND s.until
+                AND (a.started_at >= s.since OR a.detector = 'imitation')
                 AND coalesce(s.mmsi = a.mmsi, true) AND coalesce(s.kind = a.kind, true)
-                AND (s.zone IS NULL OR s.zone = closure.name OR EXISTS (
+                AND (s.zone IS NULL OR s.zone IN (a.rule_zone, closure.name) OR a.rule_zone IS NULL AND EXISTS (
                     SELECT FROM wakewatch.zones AS z WHERE z.name = s.zone AND ST_Intersects(z.geom, a.geom)))
         ) AS silenced
     FROM wakewatch.alerts AS a
@@ -35,9 +36,8 @@ WITH placed AS (
         ORDER BY w.slot DESC, z.name LIMIT 1
     ) AS closure ON true
     LEFT JOIN LATERAL (
-        -- The zone that a rule's reason names, else the smallest.
         SELECT z.name FROM wakewatch.zones AS z WHERE ST_Intersects(z.geom, a.geom)
-        ORDER BY strpos(a.reason, ' ' || z.name) > 0 DESC, ST_Area(z.geom), z.name LIMIT 1
+        ORDER BY ST_Area(z.geom), z.name LIMIT 1
     ) AS around ON true
     WHERE %(ids)s::integer[] IS NULL OR alert_id = ANY(%(ids)s::integer[])
 )

@@ -1,15 +1,15 @@
 -- name: add_finding
 INSERT INTO wakewatch.rule_findings
 VALUES (%(mmsi)s, %(slot)s, %(kind)s, %(started_at)s, %(ended_at)s, %(key_at)s, %(score)s,
-    %(longitude)s, %(latitude)s, %(reason)s)
+    %(longitude)s, %(latitude)s, %(reason)s, %(rule_zone)s)
 
 -- name: findings
 -- The findings of a period, and the rest of every standing episode that reaches into it.
-SELECT f.mmsi, kind, started_at, ended_at, key_at, score, longitude, latitude, reason
+SELECT f.mmsi, kind, started_at, ended_at, key_at, score, longitude, latitude, reason, rule_zone
 FROM wakewatch.rule_findings AS f, LATERAL (
     SELECT least(min(started_at), %(since)s) AS since, greatest(max(ended_at), %(until)s) AS until
     FROM wakewatch.alerts AS a
-    WHERE a.mmsi = f.mmsi AND detector = %(kind)s AND status <> 'withdrawn'
+    WHERE a.mmsi = f.mmsi AND a.rule_zone IS NOT DISTINCT FROM f.rule_zone AND detector = %(kind)s AND status <> 'withdrawn'
         AND ended_at >= %(since)s AND started_at <= %(until)s
 ) AS reach
 WHERE f.mmsi = ANY(%(vessels)s::integer[]) AND kind = %(kind)s AND ended_at >= since AND started_at <= until

@@ -38,8 +38,9 @@ ON CONFLICT DO NOTHING RETURNING problem
 -- name: untold_alerts
 WITH told AS (
     INSERT INTO wakewatch.told_alerts
-    SELECT alert_id FROM reporting.alerts
-    WHERE status = 'open' AND score >= %(least_score)s AND raised_at > now() - interval '3 days'
+    SELECT alert_id, in_closure FROM wakewatch.alerts
+    WHERE (status = 'open' AND score >= %(least_score)s OR status IN ('open', 'confirmed') AND in_closure)
+        AND ended_at > (SELECT max(frontier) - interval '7 days' FROM wakewatch.progress)
     ON CONFLICT DO NOTHING RETURNING alert_id
 )
 SELECT alert_id, kind, mmsi, name, key_at, reason FROM reporting.alerts JOIN told USING (alert_id)

@@ -78,13 +78,20 @@ SET declared_class = excluded.declared_class, verdict = excluded.verdict,
     fishing_probability = excluded.fishing_probability, evidence_hours = excluded.evidence_hours,
     model_version = excluded.model_version
 
--- name: changed_type
--- Vessels that now declare another class than they did, and still do, in the span of their alert.
-SELECT a.mmsi FROM wakewatch.alerts AS a JOIN wakewatch.vessels AS v USING (mmsi)
-WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND EXISTS (
-    SELECT FROM wakewatch.imitation_windows AS w
-    WHERE w.mmsi = a.mmsi AND w.ended_at = a.key_at AND w.grounds IS NOT NULL
-        AND w.declared_class <> v.declared_class)
+-- name: settled
+-- The imitation alerts that today's evidence cannot disprove: they began before it or under another class, or
+-- are long over.
+SELECT alert_id FROM wakewatch.alerts AS a JOIN wakewatch.vessels AS v USING (mmsi)
+WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND a.status <> 'withdrawn' AND (
+    EXISTS (
+        SELECT FROM wakewatch.imitation_windows AS w
+        WHERE w.mmsi = a.mmsi AND w.started_at >= a.started_at ORDER BY slot DESC OFFSET %(windows)s)
+    OR EXISTS (
+        SELECT FROM wakewatch.imitation_windows AS w
+        WHERE w.mmsi = a.mmsi AND w.ended_at = a.key_at AND w.grounds IS NOT NULL
+            AND (w.declared_class <> v.declared_class OR EXISTS (
+                SELECT FROM wakewatch.imitation_windows AS later
+                WHERE later.mmsi = a.mmsi AND later.slot > a.ended_at + %(gap)s))))
 
 -- name: add_up_hours
 INSERT INTO wakewatch.watched_hours

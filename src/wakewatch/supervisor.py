@@ -25,6 +25,7 @@ from wakewatch.supervised import Supervised
 from wakewatch.supervisor_logins import LOGINS, ensure_logins, password, password_file
 
 PREFECT_USER = "wakewatch"
+WATCH_S = 900
 POLL_S = 0.5
 # Prefect's own command gives each run a session of its own, in which it would outlive a killed worker.
 RUN_COMMAND = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
@@ -79,9 +80,13 @@ def supervise(settings: Settings, port: int, database_port: int, prefect_file: P
 
 def _keep_running(settings: Settings, server: Supervised, worker: Supervised) -> NoReturn:
     from wakewatch.deploy_first_runs import FirstRuns
+    from wakewatch.tasks.notices import notify
 
-    first_runs = FirstRuns(settings)
+    first_runs, watched_at = FirstRuns(settings), time.monotonic()
     while True:
+        if time.monotonic() > watched_at + WATCH_S:  # a run that hangs, or never starts, tells no one
+            notify(settings, None)
+            watched_at = time.monotonic()
         if not server.alive:
             console.out("Prefect's server has stopped. Starting it again.")
             server.start()

@@ -41,7 +41,7 @@ def test_the_deploying_commands_exist(name):
 
 
 @pytest.mark.parametrize(
-    ("role", "option", "value"), [("scheduler", "port", "8786"), ("worker", "nthreads", "1")]
+    ("role", "option", "value"), [("scheduler", "port", "8786"), ("worker", "nthreads", "2")]
 )
 def test_dask_takes_its_options(role, option, value):
     program, command, *options = SERVICES[f"dask-{role}"]["command"]

@@ -46,6 +46,29 @@ def test_an_impostor_keeps_its_one_alert_through_days_in_port_and_a_change_of_ty
     assert history.verdict.tolist() == ["suspected", "declared_fishing"]
 
 
+def test_an_old_offence_stands_and_a_relapse_is_a_new_alert(engine, load, port, monkeypatch):
+    monkeypatch.setenv("WAKEWATCH_IMITATION__EVIDENCE_HOURS", "3")
+    mmsi = next(case.mmsi for case in port.cases if case.kind == "imitation")
+    own = f"SELECT status, started_at FROM reporting.alerts WHERE mmsi = {mmsi} ORDER BY 2"
+    train(only="imitation")
+    score()
+    (first,) = pd.read_sql(own, engine).to_numpy().tolist()
+    fleet = port.reports[(port.reports.mmsi % 5 == 0) & (port.reports.mmsi != mmsi)]
+    honest = port.reports[(port.reports.ship_type == 60).fillna(False) & (port.reports.sog > 10)].mmsi.mode()[
+        0
+    ]
+
+    for days, like in ((2, honest), (40, mmsi)):
+        disguise = port.reports.ship_type[port.reports.mmsi == mmsi].iloc[0]
+        voyage = port.reports[port.reports.mmsi == like].assign(mmsi=mmsi, ship_type=disguise)
+        load((both := pd.concat([fleet, voyage])).assign(ts=both.ts + timedelta(days=days)))
+        score()
+
+    old, new = pd.read_sql(own, engine).to_numpy().tolist()
+    assert old == first
+    assert (new[0], (new[1] - first[1]).days in (39, 40)) == ("open", True)
+
+
 def test_the_papers_preset_judges_only_merchant_types(engine, monkeypatch):
     monkeypatch.setenv("WAKEWATCH_IMITATION__PRESET", "paper")
 

@@ -8,17 +8,19 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from voyages import NOON, northbound, tracks_of
 
+from wakewatch.models.anomaly import numpy_ops
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
 from wakewatch.models.anomaly.effort import Effort
+from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.episodes import DURATION, Finding, join_episodes
 from wakewatch.models.anomaly.examples import real_examples
 from wakewatch.models.anomaly.features import SIDEWAYS, describe_steps
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
-from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.manoeuvres import FAMILIES
-from wakewatch.models.anomaly.network import Layers, fresh_weights, gru, inherit
+from wakewatch.models.anomaly.network import Layers, forward, fresh_weights, gru, inherit
 from wakewatch.models.anomaly.planting import plant
 from wakewatch.models.anomaly.reasons import explain
+from wakewatch.models.anomaly.runtime import tf
 from wakewatch.models.anomaly.thresholds import label_by_thresholds
 from wakewatch.models.geometry import KNOT_M_MIN, offset_m
 from wakewatch.models.lanes import learn_lanes
@@ -110,18 +112,22 @@ def test_the_gru_computes_what_keras_does():
     )
 
     expected = layer(inputs.transpose(1, 0, 2)).numpy().transpose(1, 0, 2)
-    assert_allclose(gru(inputs, kernel, recurrent, bias).numpy(), expected, atol=1e-5)
+    assert_allclose(gru(numpy_ops, inputs, kernel, recurrent, bias), expected, atol=1e-5)
 
 
-def test_inherited_weights_give_the_shared_ones_outputs_whatever_else_is_in_the_batch(lanes):
+@pytest.mark.parametrize("attention", [True, False])
+def test_a_corner_run_in_numpy_gives_what_tensorflow_trained_whatever_else_is_in_the_batch(lanes, attention):
     examples = examples_of(planted("wander")[1], lanes)
-    narrow = Layers((33, 47), (39,))
+    narrow = Layers((33, 47), (39,), attention)
     shared = fresh_weights(Layers((64, 64), (64,)).shapes(), np.random.default_rng(0))
-    heir = Learner(inherit(shared, narrow))
-    outputs, some = heir.run(narrow, examples), np.arange(len(examples))[::-3]
+    heir = Ensemble(narrow, [inherit(shared, narrow)])
+    outputs, some = heir.run(examples), np.arange(len(examples))[::-3]
+    batch = examples.batch(np.arange(len(examples)))
+    trained = forward(tf, shared, narrow, batch.features, batch.present)
 
-    assert_allclose(Learner(shared).run(narrow, examples).logits, outputs.logits, atol=1e-5)
-    assert_array_equal(heir.run(narrow, examples[some]).logits, outputs.logits[some])
+    for ours, theirs, alone in zip(outputs, trained, heir.run(examples[some]), strict=True):
+        assert_allclose(ours, theirs, atol=1e-4)
+        assert_array_equal(alone, ours[some])
     assert_allclose(outputs.attention.sum(axis=1), 1, atol=1e-5)
     assert not outputs.attention[~examples.windows.rows(STEPS)[1]].any()
 

@@ -42,6 +42,14 @@ def test_a_speed_limit_allows_a_knot_and_gives_one_alert_across_hours():
     assert not in_zone(ZoneKind.SPEED_LIMIT, 6, limit=5.2)
 
 
+def test_each_zone_has_its_own_alert():
+    zones = [Zone(name, ZoneKind.NO_ENTRY, None, 101, 1231, BOX) for name in "AB"]
+
+    alerts = join_findings(Rule.NO_ENTRY, zone_findings(history(northbound()), zones, ZoneInfo("UTC")))
+
+    assert [(alert.rule_zone, alert.reason[-1]) for alert in alerts] == [("A", "A"), ("B", "B")]
+
+
 def test_entering_is_an_alert_only_in_a_no_entry_area():
     assert [alert.kind for alert in in_zone(ZoneKind.NO_ENTRY, 12)] == ["no_entry"]
     assert not in_zone(ZoneKind.PORT, 12)

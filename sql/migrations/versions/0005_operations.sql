@@ -27,8 +27,11 @@ CREATE INDEX ON wakewatch.runs (ended_at) WHERE flow = 'score' AND NOT failed;
 
 -- What notices have told of.
 CREATE TABLE wakewatch.told_problems (problem text PRIMARY KEY);
-CREATE TABLE wakewatch.told_alerts (alert_id integer PRIMARY KEY REFERENCES wakewatch.alerts);
-CREATE INDEX ON wakewatch.alerts (raised_at);
+CREATE TABLE wakewatch.told_alerts (
+    alert_id integer REFERENCES wakewatch.alerts,
+    in_closure boolean,
+    PRIMARY KEY (alert_id, in_closure)
+);
 
 -- What was scored in each clock hour, so that no view has to add up windows.
 CREATE TABLE wakewatch.watched_hours (
@@ -65,7 +68,7 @@ WITH feed AS (
     SELECT max(frontier) AS frontier, date_trunc('hour', max(frontier), 'UTC') AS hour FROM wakewatch.progress
 ), hourly AS (
     SELECT s.hour, max(reports) AS reports FROM wakewatch.seen_hours AS s, feed
-    WHERE s.hour >= feed.hour - interval '168 hours' AND s.hour < feed.hour GROUP BY s.hour
+    WHERE s.hour >= feed.hour - interval '672 hours' AND s.hour < feed.hour GROUP BY s.hour
 ), last_day AS (
     SELECT w.* FROM wakewatch.watched_hours AS w, feed WHERE w.hour > feed.hour - interval '24 hours'
 ), measures AS MATERIALIZED (
@@ -83,7 +86,7 @@ WITH feed AS (
         (SELECT count(*) FROM reporting.runs
             WHERE started_at > now() - interval '24 hours' AND status IN ('failed', 'crashed'))::integer AS failed_runs,
         coalesce((SELECT reports FROM hourly WHERE hourly.hour = feed.hour - interval '1 hour'), 0)
-            / (SELECT nullif(percentile_cont(0.25) WITHIN GROUP (ORDER BY reports), 0) FROM hourly) AS feed_share,
+            / (SELECT nullif(percentile_cont(0.5) WITHIN GROUP (ORDER BY reports), 0) FROM hourly) AS feed_share,
         (SELECT avg((verdict NOT IN ('insufficient_data', 'type_unknown'))::integer)
             FROM wakewatch.imitation_verdicts WHERE mmsi IN (SELECT unnest(vessels) FROM last_day)
         )::double precision AS judged_share,
@@ -95,11 +98,12 @@ WITH feed AS (
     FROM feed
 ), judged AS (
     SELECT m.*, s.alert_budget, nullif(concat_ws(', ',
-        CASE WHEN coalesce(anomaly_model_at, imitation_model_at) IS NULL THEN 'no model' END,
+        -- A sea with few fishing vessels can have no imitation model.
+        CASE WHEN anomaly_model_at IS NULL THEN 'no model' END,
         CASE WHEN least(anomaly_model_at, imitation_model_at) < now() - stale_model_days * interval '24 hours'
             THEN 'old model' END,
         CASE WHEN (newest_report_at >= now() - stale_hours * interval '1 hour') IS NOT TRUE THEN 'stale feed' END,
-        CASE WHEN feed_share < 0.25 THEN 'thin feed' END,
+        CASE WHEN feed_share < 0.2 THEN 'thin feed' END,
         CASE WHEN (last_scored_at >= now() - stale_hours * interval '1 hour') IS NOT TRUE THEN 'no scoring' END,
         CASE WHEN backlog_hours > 0 AND NOT EXISTS (
             SELECT FROM reporting.runs WHERE started_at > now() - interval '7 days' AND status = 'running'
@@ -188,7 +192,7 @@ CALL wakewatch.comment_columns(ARRAY[
     ['backlog_hours', 'Clock hours of reports that are due and not yet scored.'],
     ['failed_runs', 'Runs that failed or crashed in the last 24 hours.'],
     ['too_late_reports', 'Reports that arrived after late_hours, and await a rescore.'],
-    ['feed_share', 'Reports in the last whole hour, as a share of those in a quiet hour of the last week.'],
+    ['feed_share', 'Reports in the last whole hour, as a share of the median hour of the last four weeks.'],
     ['judged_share', 'Of the vessels under way in the last day of reports, those with enough to judge their type.'],
     ['health.alert_rate', 'Anomaly alerts per 1,000 vessel-hours under way, in the last day of reports.'],
     ['alert_budget', 'The setting anomaly.alerts_per_1000_hours.'],

@@ -20,6 +20,7 @@ RETURN (
 ALTER TABLE wakewatch.alerts
     ADD model_version integer,
     ADD zone text,
+    ADD rule_zone text,
     -- A suspected impostor at work in a closure that is in season.
     ADD in_closure boolean NOT NULL DEFAULT false,
     -- Its evidence is to be read again.
@@ -52,7 +53,8 @@ CREATE TABLE wakewatch.rule_findings (
     score double precision NOT NULL,
     longitude double precision NOT NULL,
     latitude double precision NOT NULL,
-    reason text NOT NULL
+    reason text NOT NULL,
+    rule_zone text
 );
 CREATE INDEX ON wakewatch.rule_findings (mmsi, slot);
 
@@ -246,12 +248,9 @@ COMMENT ON VIEW reporting.zones IS 'One row a zone.';
 COMMENT ON VIEW reporting.hourly_traffic IS 'One row for each clock hour that the anomaly model has scored.';
 
 CALL wakewatch.comment_columns(ARRAY[
-    ['alerts.kind', 'position, course, speed, imitation, or the name of a rule.'],
-    ['alerts.status', 'open, confirmed, dismissed, silenced, or withdrawn if later reports disproved it or joined it to another.'],
-    ['alerts.score', 'For ranking: 0.5 at the threshold, towards 1 for the clearest, and 1 more for an impostor at work in a closure.'],
-    ['alerts.model_version', 'The model that raised it, or last revised it. NULL for a rule.']
-]);
-CALL wakewatch.comment_columns(ARRAY[
+    ['kind', 'position, course, speed, imitation, or the name of a rule.'],
+    ['status', 'open, confirmed, dismissed, silenced, or withdrawn if later reports disproved it or joined it to another.'],
+    ['score', 'For ranking: 0.5 at the threshold, towards 1 for the clearest, and 1 more for an impostor at work in a closure.'],
     ['zone', 'The zone that it happened in, if any.'],
     ['day', 'The date on which it began, in the bureau''s time zone.'],
     ['reviewer', 'The database login that reviewed it, after the person if the command line was used.'],
@@ -294,4 +293,11 @@ CALL wakewatch.comment_columns(ARRAY[
     ['reports', 'In the source, when it was last scored.'],
     ['vessels_under_way', 'Those with a scored window.'],
     ['under_way_hours', 'Vessel-hours over 2 kn in scored windows.']
+]);
+-- These columns were there before, and now mean more.
+CALL wakewatch.comment_columns(ARRAY[
+    ['alerts.kind', 'position, course, speed, imitation, or the name of a rule.'],
+    ['alerts.status', 'open, confirmed, dismissed, silenced, or withdrawn if later reports disproved it or joined it to another.'],
+    ['alerts.score', 'For ranking: 0.5 at the threshold, towards 1 for the clearest, and 1 more for an impostor at work in a closure.'],
+    ['alerts.model_version', 'The model that raised it, or last revised it. NULL for a rule.']
 ]);

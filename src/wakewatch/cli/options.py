@@ -8,11 +8,14 @@ import typer
 
 def _time(text: str) -> datetime:
     try:
-        return datetime.fromisoformat(text)
+        time = datetime.fromisoformat(text)
     except ValueError:
         raise typer.BadParameter(
             f"{text!r} is not a time such as 2024-06-01 or 2024-06-01T14:00+08:00"
         ) from None
+    if not 1970 < time.year < 3000:
+        raise typer.BadParameter(f"{text!r} is not between the years 1970 and 3000")
+    return time
 
 
 def time_option(meaning: str) -> Any:

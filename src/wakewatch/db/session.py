@@ -33,6 +33,8 @@ def connect_to_source(settings: Settings) -> Iterator[Connection]:
             reader = driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
             reader.prepare_threshold = None  # the best plan depends on the period
             reader.execute("SET default_transaction_read_only = on; SET jit = off")
+            # A locked table or a runaway query must fail the run, which is noticed, and not hang it.
+            reader.execute("SET lock_timeout = '5min'; SET statement_timeout = '1h'")
             yield reader
         finally:
             connection.invalidate()

@@ -22,6 +22,7 @@ alerts = Table(
     Column("raised_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     Column("model_version", Integer),
     Column("zone", Text),
+    Column("rule_zone", Text),
     Column("in_closure", Boolean, nullable=False, server_default="false"),
     Column("outdated", Boolean, nullable=False, server_default="true"),
 )

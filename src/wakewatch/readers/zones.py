@@ -69,6 +69,7 @@ def read_zones(path: Path, options: ZoneOptions) -> list[Zone]:
         pyogrio.errors.DataSourceError,
         pyogrio.errors.DataLayerError,
         ProjError,
+        shapely.errors.GEOSException,
         UnicodeError,
     ) as error:
         raise WakewatchError(f"Cannot read {path}: {error}") from None
