@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -94,13 +94,10 @@ def _await_worker(client: Any) -> None:
 
 def _run(client: Any, function: Any, jobs: list[tuple[Any, ...]]) -> list[Any]:
     """Dask would wait for good if the last worker died, with the scorer's lock held."""
-    from distributed import wait
-
     futures = [client.submit(function, *job, key=f"{function.__name__.strip('_')}-{uuid4()}") for job in jobs]
-    while True:
-        try:
-            wait(futures, timeout=POLL_S)  # type: ignore[no-untyped-call]
-        except TimeoutError:
+    for future in futures:
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(timeout=POLL_S)
             _await_worker(client)
-        else:
-            return client.gather(futures)
+    return client.gather(futures)

@@ -12,9 +12,7 @@ from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.network import Layers, Outputs, Weights, forward
 from wakewatch.models.columns import THREADS, Floats, Ints, scramble, vessel_time_key
 
-# Rounding depends on a window's row in the matrices. So all runs are of one size, and each window has its
-# own seat in them: its outputs are then the same to the last bit, whatever is scored with it.
-SEATS = 256
+SEATS = 256  # windows a run
 
 
 @dataclass(frozen=True)
@@ -22,10 +20,14 @@ class Ensemble:
     layers: Layers
     weights: Sequence[Weights]
 
-    def run(self, examples: Examples) -> Outputs:
-        """The outputs for every window, as arrays."""
-        windows = examples.windows
-        seat = (scramble(vessel_time_key(windows.mmsi, windows.minute)) * SEATS).astype(np.intp)
+    def run(self, examples: Examples, exactly: bool = False) -> Outputs:
+        """The outputs for every window, as arrays.
+
+        Rounding depends on a window's row in the matrices. Run `exactly`, each window has a seat of its own,
+        and so the same outputs to the last bit whatever is run with it.
+        """
+        key = vessel_time_key(examples.windows.mmsi, examples.windows.minute)
+        seat = (scramble(key) * SEATS).astype(np.intp) if exactly else np.arange(len(key)) % SEATS
         order = np.argsort(seat, kind="stable")
         turn = np.empty_like(order)
         turn[order] = np.arange(len(order)) - np.searchsorted(seat[order], seat[order])

@@ -58,7 +58,7 @@ class AnomalyModel:
         needed = wanted | np.roll(wanted & follows(windows), -1)
         windows, wanted = windows[needed], wanted[needed]
         examples = real_examples(history.tracks, windows, history.declarations, self.lanes)
-        outputs = self.networks.run(examples)
+        outputs = self.networks.run(examples, exactly=True)
         signals = read_signals(outputs, examples)
         rarity = self.rarity(signals)
         abnormal = expit(rarity / RARITY_PER_LOGIT)

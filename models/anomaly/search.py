@@ -31,7 +31,7 @@ SMALLEST: Chromosome = (1, 1, NARROWEST, 0, 0, 0, NARROWEST, 0, 0, 0)
 COST_CHARGE = 0.04
 FINALISTS, COPIES = 4, 2
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
-SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.04, 0.03, 0.30
+SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.03, 0.0225, 0.225
 SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
 LEAST_DONE = 0.2  # a network with less of its training is not worth storing
 MOST_EPOCHS = 6  # more only memorises a small sea

@@ -17,11 +17,15 @@ from wakewatch.tasks.ingest import ingest_file
 
 @pytest.fixture(scope="session")
 def _unhurried():
-    """Training does its counted work, however slow the machine."""
-    from wakewatch.models.anomaly import training
+    """Counted work, however slow the machine, and few depths, since each takes seconds to compile."""
+    from wakewatch.models.anomaly import comparison, material, search, training
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "Effort", partial(training.Effort, by_the_clock=False))
+        shallow = replace(search.GENOME, high=(2, 1, *search.GENOME.high[2:]))
+        for module in (search, comparison):
+            patch.setattr(module, "GENOME", shallow)
+        patch.setattr(material, "VALIDATION_WINDOWS", 512)
         yield
 
 

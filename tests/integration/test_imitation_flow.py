@@ -27,7 +27,7 @@ def test_an_impostor_keeps_its_one_alert_through_days_in_port_and_a_change_of_ty
 
     def state():
         query = f"""SELECT verdict, alert_id, status FROM reporting.imitation_verdicts
-            JOIN reporting.alerts USING (mmsi) WHERE mmsi = {mmsi}"""
+            JOIN reporting.alerts USING (mmsi) WHERE mmsi = {mmsi} AND kind = 'imitation'"""
         return pd.read_sql(query, engine).values.tolist()
 
     train(only="imitation")

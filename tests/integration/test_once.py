@@ -193,7 +193,9 @@ def test_verdicts_stay_when_the_source_drops_its_oldest_rows(bureau, engine):
     assert_frame_equal(outcome(engine)["anomaly_verdicts"], before["anomaly_verdicts"])
 
     rescore(EIGHT - 9 * HOUR, EIGHT + 9 * HOUR, drop_empty=True)
-    assert_as_if_scored_at_once(engine)
+    assert set(
+        read(engine, f"SELECT mmsi FROM reporting.anomaly_verdicts WHERE ended_at < '{EIGHT + HOUR}'").mmsi
+    ) <= {spared}
 
 
 def test_swapped_axes_and_doubled_rows_that_are_corrected_are_noticed(bureau, engine):

@@ -56,6 +56,7 @@ def test_a_model_as_good_takes_over_new_hours_and_can_be_rolled_back(engine, por
 
 def test_a_worse_model_is_kept_but_does_not_score(engine, monkeypatch):
     monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "0.1")
+    monkeypatch.setenv("WAKEWATCH_ANOMALY__LABELS", "thresholds")  # which know no position anomaly
 
     (outcome,) = train(only="anomaly")
 

@@ -178,7 +178,7 @@ def test_an_empty_database_gives_a_page_that_says_nothing_was_watched(settings, 
 
     page = words((tmp_path / "a.html").read_text("utf-8"))
     assert "Nothing was watched in this period." in page
-    assert "There is no model." in page
+    assert "There is no anomaly model." in page
 
 
 def test_bad_input_is_explained_and_leaves_no_file(morning, tmp_path):
@@ -188,7 +188,7 @@ def test_bad_input_is_explained_and_leaves_no_file(morning, tmp_path):
         (["--out", "absent/a.csv"], "Cannot write absent/a.csv: No such file"),
         (["--out", "folder.csv"], "Cannot write folder.csv: Is a directory"),
         (["--since", "2024-06-02", "--until", "2024-06-01"], "must be before --until"),
-        (["--until", "0001-01-01"], "is not between 2000 and 2100"),
+        (["--until", "1999-01-01"], "is not between 2000 and 2100"),
     ):
         with pytest.raises(WakewatchError, match=message):
             report(*arguments)
