@@ -5,10 +5,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+
+import psutil
 
 from wakewatch.db.session import Connection, connect
 from wakewatch.settings import Settings
@@ -42,12 +44,15 @@ def process(command: list[object], home: Path, may_fail: bool = False, **variabl
         child = subprocess.Popen(
             list(map(str, command)), env=environment, stdout=log, stderr=log, cwd=home.parent
         )
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if status and not may_fail:
+        peak, watched = 0, psutil.Process(child.pid)
+        while child.poll() is None:  # the kernel's own peak would count this process's memory too
+            with suppress(psutil.Error):
+                peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.01)
+        if child.returncode and not may_fail:
             log.seek(0)
             sys.exit(f"{command} failed:\n{log.read()}")
-    return Cost(time.perf_counter() - began, usage.ru_maxrss / 1e6)
+    return Cost(time.perf_counter() - began, peak / 1e9)
 
 
 @dataclass(frozen=True)

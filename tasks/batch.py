@@ -1,19 +1,22 @@
 """Scores what is due in a batch of hours, for all vessels or one share of them, in one transaction."""
 
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from wakewatch.db.session import Connection, array_text
-from wakewatch.detectors import Detector, Watcher, watcher_called
+from wakewatch.detectors import RULES, Detector, Watcher, watcher_called
 from wakewatch.models.columns import Ints, scramble, vessel_time_key
 from wakewatch.models.history import History
+from wakewatch.models.tracks import clean
 from wakewatch.settings import Settings
 from wakewatch.sql import query
 from wakewatch.tasks.digests import context_of
 from wakewatch.tasks.due import Due
-from wakewatch.tasks.identities import Identities, pull_history
+from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.model_store import load_model
 from wakewatch.tasks.periods import INSTANT, Period
 from wakewatch.tasks.rule_alerts import write_findings
@@ -43,7 +46,12 @@ def score_due(
         if work:
             contexts = [context_of(detector, batch) for detector, _ in work]
             until = min(max(c.until for c in contexts), frontier + INSTANT)
-            history = pull_history(identities, [Period(min(c.since for c in contexts), until)], mmsi)
+            with ThreadPoolExecutor(1) as meanwhile:  # loading the libraries takes as long as a day's reports
+                for detector in {detector for detector, _ in work} - {RULES}:
+                    meanwhile.submit(import_module, f"wakewatch.tasks.{detector}_verdicts")
+                history = pull_due(
+                    identities, Period(min(c.since for c in contexts), until), mmsi, shards == 1
+                )
             vessels = refresh_vessels(identities, mmsi, frontier)
             for detector, due in work:
                 if isinstance(detector, Detector):
@@ -54,6 +62,18 @@ def score_due(
         connection.execute(query("verdicts.add_up_hours"), vars(batch))
         connection.execute(query("progress.done"), {**vars(batch), "vessels": array_text(mmsi)})
     return windows
+
+
+def pull_due(identities: Identities, period: Period, vessels: Ints, alone: bool) -> History:
+    """Where most vessels are due, all are read, and kept for the steps that come after the batches."""
+    (heard,) = next(identities.connection.execute(query("progress.most_vessels"), vars(period)))
+    source = identities.source
+    reports = (
+        source.keep(period)
+        if alone and 2 * len(vessels) > heard
+        else clean(source.reports([period], vessels))
+    )
+    return History(reports, identities.declarations(period, vessels))
 
 
 def _write(

@@ -9,7 +9,7 @@ from wakewatch.models.history import Reviewed
 from wakewatch.models.lines import line_of
 from wakewatch.models.packing import pack, unpack
 from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import Reports, clean
+from wakewatch.models.tracks import Reports
 from wakewatch.sql import query
 from wakewatch.tasks.periods import HOUR, INSTANT, Period
 from wakewatch.tasks.source import Source
@@ -34,9 +34,10 @@ def keep_evidence(connection: Connection, source: Source) -> bool:
             for _, _, start, end, key in alerts
         ]
         hours = [
-            Period(hour, hour + HOUR) for hour in sorted({hour for span in spans for hour in span.hours()})
+            Period(hour, min(hour + HOUR, frontier + INSTANT))
+            for hour in sorted({hour for span in spans for hour in span.hours()})
         ]
-        reports = clean(source.reports(hours, np.unique([alert[1] for alert in alerts])))
+        reports = source.clean_reports(hours, np.unique([alert[1] for alert in alerts]))
         for (alert_id, mmsi, *_), span in zip(alerts, spans, strict=True):
             own = reports[slice(*np.searchsorted(reports.mmsi, [mmsi, mmsi + 1]))]
             own = own[(own.time_s >= span.since.timestamp()) & (own.time_s < span.until.timestamp())]

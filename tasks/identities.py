@@ -78,15 +78,12 @@ class Identities:
         return np.array([row[0] for row in current if row not in stored], np.int64)
 
 
-def pull_history(
-    identities: Identities, periods: list[Period], vessels: Ints | None = None, share: float = 1
-) -> History:
-    """The reports of these periods, for the vessels that a plan has found, or else a share of all."""
-    reports = clean(identities.source.reports(periods, vessels, share))
+def pull_history(identities: Identities, periods: list[Period], share: float = 1) -> History:
+    """The reports of these periods, which are in order, for a share of all vessels."""
+    reports = clean(identities.source.reports(periods, None, share))
     heard, whole = reports.mmsi[run_starts(reports.mmsi)], Period(periods[0].since, periods[-1].until)
-    if vessels is None:
-        on_each_row = identities.source.identities is identities.source.positions
-        for period in periods if on_each_row else [whole]:
-            identities.copy(period)
-        identities.complete(whole, heard)
+    on_each_row = identities.source.identities is identities.source.positions
+    for period in periods if on_each_row else [whole]:
+        identities.copy(period)
+    identities.complete(whole, heard)
     return History(reports, identities.declarations(whole, heard))

@@ -15,7 +15,6 @@ from wakewatch.models.rules.identity import shared_mmsis, type_changes
 from wakewatch.models.rules.in_zones import zone_findings
 from wakewatch.models.rules.kinds import JOIN_GAP, Rule
 from wakewatch.models.rules.spells import join_findings
-from wakewatch.models.tracks import clean
 from wakewatch.settings import Settings
 from wakewatch.sql import query
 from wakewatch.tasks.alerts import reconcile
@@ -93,8 +92,10 @@ def _judge(connection: Connection, source: Source, period: Period, frontier: dat
     if rows:
         times, *columns = zip(*rows, strict=True)
         hours = sorted({hour for time in times for hour in Period(time, time + SILENCE).hours()})
-        everyone = source.reports([Period(hour, min(hour + HOUR, frontier + INSTANT)) for hour in hours])
-        found = list(gone_dark(LastReports(*map(np.array, columns)), clean(everyone)))
+        everyone = source.clean_reports(
+            [Period(hour, min(hour + HOUR, frontier + INSTANT)) for hour in hours]
+        )
+        found = list(gone_dark(LastReports(*map(np.array, columns)), everyone))
     # Every such alert lasts an hour, so those that began in the period are those that hold these ends.
     begun = Period(period.since + timedelta(minutes=SILENT_MIN), period.until - INSTANT)
     alerted = [mmsi for (mmsi,) in connection.execute(query("rules.dark_vessels"), vars(period))]

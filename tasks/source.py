@@ -13,7 +13,7 @@ from wakewatch.db.session import Connection, array_text, connect_to_source
 from wakewatch.errors import WakewatchError
 from wakewatch.models.columns import Flags, Ints, scramble
 from wakewatch.models.ships import is_vessel
-from wakewatch.models.tracks import Reports
+from wakewatch.models.tracks import Reports, clean
 from wakewatch.settings import Settings
 from wakewatch.source_settings import SourceSettings
 from wakewatch.sql import query
@@ -34,6 +34,7 @@ class Source:
         self.identities = self.positions if self.positions.has_identities else None
         if settings.identities:
             self.identities = describe_identities(reader, settings, settings.identities)
+        self._kept: tuple[Period, Reports] | None = None
         self.area, self.within = None, self.positions.during()
         if settings.area:
             import shapely
@@ -79,6 +80,20 @@ class Source:
                 reports = self._inside(_parse(next(self.ask("source.reports", part, True, vessels=chosen))))
                 parts.append(reports if share == 1 else reports[scramble(reports.mmsi, SHARE_SEED) < share])
         return Reports.join(parts)
+
+    def keep(self, period: Period) -> Reports:
+        """All vessels' clean reports, which then serve `clean_reports` until the next call."""
+        self._kept = None
+        self._kept = period, clean(self.reports([period]))
+        return self._kept[1]
+
+    def clean_reports(self, periods: list[Period], vessels: Ints | None = None) -> Reports:
+        """At least those of these periods, which are in order, and of these vessels or all."""
+        if self._kept and periods:
+            kept, reports = self._kept
+            if kept.since <= periods[0].since and periods[-1].until <= kept.until:
+                return reports
+        return clean(self.reports(periods, vessels))
 
     def _inside(self, reports: Reports) -> Reports:
         if self.area is None:

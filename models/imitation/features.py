@@ -5,6 +5,7 @@ smooth the jitter. Each feature belongs to a topic, by which an alert's reason n
 """
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 from typing import Any
 
@@ -57,11 +58,14 @@ def describe_windows(tracks: Tracks, windows: Windows, lanes: Lanes) -> Floats:
     np.add.at(cover, end, -1)
     rows = np.flatnonzero((np.cumsum(cover[:-1]) > 0) & (t.minute % WATER_STRIDE_MIN == 0))
     moving, resting = rows[t.speed_kn[rows] >= MOVING_KN], rows[t.speed_kn[rows] < MOVING_KN]
-    water, berth = _water(t[moving], lanes), _berth(t[resting], lanes)
+    with ThreadPoolExecutor(1) as beside:
+        long_run = beside.submit(_motion, early, end, *steps)
+        water, berth = _water(t[moving], lanes), _berth(t[resting], lanes)
+        in_window = _motion(windows.row, end, *steps)
     return np.hstack(
         [
-            _motion(windows.row, end, *steps),
-            _motion(early, end, *steps),
+            in_window,
+            long_run.result(),
             np.array([t.lon[middle], t.lat[middle]], np.float32).T,
             _means(water, np.searchsorted(moving, windows.row), np.searchsorted(moving, end)),
             _means(water, np.searchsorted(moving, early), np.searchsorted(moving, end)),

@@ -46,8 +46,11 @@ def last_reports(tracks: Tracks, reports: Reports) -> LastReports:
 
 
 def gone_dark(silent: LastReports, everyone: Reports) -> Iterator[Alert]:
-    """`everyone` are all vessels' clean reports in the hour after each."""
-    heard = everyone[run_starts(everyone.mmsi, everyone.time_s // 60)]
+    """`everyone` are all vessels' clean reports in the hour after each, at least."""
+    during = (everyone.time_s >= silent.minute.min(initial=2**31 - 1) * 60.0) & (
+        everyone.time_s < (silent.minute.max(initial=0) + SILENT_MIN + 1) * 60.0
+    )
+    heard = everyone[during & run_starts(everyone.minute_key)]
     heard = heard[np.argsort(heard.lat)]
     for n in range(len(silent)):
         mmsi, minute, lon, lat, speed_kn, course_deg = (column[n] for column in silent.arrays().values())

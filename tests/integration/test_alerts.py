@@ -56,9 +56,6 @@ def test_an_hour_that_has_lost_its_reports_loses_its_alerts(settings):
         reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], timedelta())
 
         assert (
-            write_verdicts(
-                connection, None, pull_history(Identities(connection, source), [hour], vessels), due
-            )
-            == 0
+            write_verdicts(connection, None, pull_history(Identities(connection, source), [hour]), due) == 0
         )
         assert connection.execute("SELECT status FROM reporting.alerts").fetchall() == [("withdrawn",)]

@@ -50,3 +50,11 @@ def test_a_demo_of_a_missing_file_touches_nothing(tmp_path):
 
     assert "Cannot read nope.csv" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["--help", "sql SELECT", "status", "alerts", "review 1 confirm", "score"])
+def test_light_commands_load_neither_tensorflow_nor_prefect(settings, tmp_path, command):
+    done = run("wakewatch", *command.split(), cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
+
+    assert "typer" in done.stderr.split()
+    assert not {"tensorflow", "prefect"} & set(done.stderr.split())

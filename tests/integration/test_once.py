@@ -231,8 +231,8 @@ def test_a_week_of_downtime_is_read_in_bounded_batches(bureau, engine, monkeypat
     (day,) = read(bureau, "SELECT count(*) FROM voyages WHERE ts >= '2024-06-09'").iloc[0]
     monkeypatch.setattr("wakewatch.tasks.scoring.BATCH_REPORTS", 2 * day)
     monkeypatch.setattr("wakewatch.tasks.scoring.LONGEST_PAUSE", 100 * HOUR)
-    sizes, pull = [], batch.pull_history
-    monkeypatch.setattr(batch, "pull_history", lambda *a: (h := pull(*a), sizes.append(len(h.reports)))[0])
+    sizes, pull = [], batch.pull_due
+    monkeypatch.setattr(batch, "pull_due", lambda *a: (h := pull(*a), sizes.append(len(h.reports)))[0])
 
     score()
 
