@@ -1,6 +1,8 @@
 """The user's reports, written again as the files that are timed."""
 
 from datetime import timedelta
+from functools import cache, reduce
+from operator import xor
 from pathlib import Path
 
 import pandas as pd
@@ -42,16 +44,22 @@ def write_csv(reports: pd.DataFrame, path: Path, later: timedelta = timedelta())
     return path
 
 
-def write_nmea(reports: pd.DataFrame, path: Path) -> Path:
+def write_nmea(reports: pd.DataFrame, path: Path, copies: int) -> Path:
+    """Laid end to end in time, since encoding is slow."""
+    timed = []
+    for r in reports.fillna({"sog": 102.3, "cog": 360, "heading": 511}).itertuples():
+        fields = {"mmsi": r.mmsi, "lon": r.lon, "lat": r.lat, "speed": r.sog, "course": r.cog}
+        timed.append((int(r.ts.timestamp()), *encode_dict({"type": 1, "heading": int(r.heading), **fields})))
+    span_s = timed[-1][0] - timed[0][0] + 1
     with path.open("w") as file:
-        for r in reports.fillna({"sog": 102.3, "cog": 360, "heading": 511}).itertuples():
-            fields = {"mmsi": r.mmsi, "lon": r.lon, "lat": r.lat, "speed": r.sog, "course": r.cog}
-            (sentence,) = encode_dict({"type": 1, "heading": int(r.heading), **fields})
-            tag, checksum = f"c:{int(r.ts.timestamp())}", 0
-            for letter in tag.encode():
-                checksum ^= letter
-            file.write(f"\\{tag}*{checksum:02X}\\{sentence}\n")
+        for copy in range(copies):
+            file.writelines(f"{_tag(time_s + copy * span_s)}{sentence}\n" for time_s, sentence in timed)
     return path
+
+
+@cache
+def _tag(time_s: int) -> str:
+    return f"\\c:{time_s}*{reduce(xor, f'c:{time_s}'.encode()):02X}\\"
 
 
 def busiest_port_hour(reports: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ class Cost:
     peak_gb: float | None = None  # of the Python process. The server's memory is set by its own settings
 
     def __str__(self) -> str:
-        return f"{self.seconds:,.{3 if self.seconds < 1 else 1}f} s" + (
+        return f"{self.seconds:,.{4 if self.seconds < 0.1 else 1}f} s" + (
             f", {self.peak_gb:.2f} GB" if self.peak_gb else ""
         )
 

@@ -22,7 +22,8 @@ from wakewatch.db.programs import programs
 from wakewatch.settings import AnomalySettings, Settings
 
 # Samples for the slow baselines, whose times are scaled up by rows.
-TO_SQL_ROWS, MOVINGPANDAS_ROWS, NMEA_ROWS = 300_000, 30_000, 200_000
+TO_SQL_ROWS, MOVINGPANDAS_ROWS = 300_000, 30_000
+NMEA_ROWS, NMEA_COPIES = 50_000, 40
 # The paper's search. Keras is timed on a few random candidates, for a few epochs.
 CANDIDATES, EPOCHS, WINDOWS, BATCH = 20 * 40, 60, 2000, 40
 TIMED_CANDIDATES, TIMED_EPOCHS = 3, 2
@@ -68,12 +69,16 @@ def ingest(home: Home, reports: pd.DataFrame, csv: Path) -> Cost:
 
 
 def nmea(folder: Path, reports: pd.DataFrame) -> None:
-    log = inputs.write_nmea(reports[:NMEA_ROWS], folder / "log.nmea")
+    log = inputs.write_nmea(reports[:NMEA_ROWS], folder / "log.nmea", NMEA_COPIES)
     decode = "import sys, pyais\nfor message in pyais.FileReaderStream(sys.argv[1]): message.decode()"
     with home_at(folder / "nmea") as home:
         ours, theirs = home.run("ingest", log), process([sys.executable, "-c", decode, log], home.path)
     row(
-        f"`ingest`, {min(len(reports), NMEA_ROWS):,} NMEA messages", ours, "pyais alone", theirs, faster=False
+        f"`ingest`, {min(len(reports), NMEA_ROWS) * NMEA_COPIES:,} NMEA messages",
+        ours,
+        "pyais alone",
+        theirs,
+        faster=False,
     )
 
 
@@ -168,6 +173,7 @@ def growth(home: Home, reports: pd.DataFrame, ingest_one: Cost, score_one: Cost)
     }
 
     def queries() -> dict[str, Cost]:
+        home.settle()
         ask = home.connection.execute
         runs = {
             k: [timed(lambda q=q: ask(q, values, prepare=False).fetchall()) for _ in range(7)]

@@ -24,8 +24,28 @@ ALTER TABLE wakewatch.alerts
     -- A suspected impostor at work in a closure that is in season.
     ADD in_closure boolean NOT NULL DEFAULT false,
     -- Its evidence is to be read again.
-    ADD outdated boolean NOT NULL DEFAULT true;
+    ADD outdated boolean NOT NULL DEFAULT true,
+    -- Of started_at, in the bureau's time zone. Stored, so that one day's rows are found by index.
+    ADD day date;
+CREATE INDEX ON wakewatch.alerts (day);
 CREATE INDEX ON wakewatch.alerts (alert_id) WHERE outdated;
+
+CREATE FUNCTION wakewatch.date_alerts() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_TABLE_NAME = 'alerts' THEN
+        NEW.day := (SELECT (NEW.started_at AT TIME ZONE time_zone)::date FROM wakewatch.settings);
+    ELSE
+        UPDATE wakewatch.alerts SET day = (started_at AT TIME ZONE NEW.time_zone)::date;
+    END IF;
+    RETURN NEW;
+END
+$$;
+CREATE TRIGGER date_alert BEFORE INSERT OR UPDATE OF started_at ON wakewatch.alerts
+FOR EACH ROW EXECUTE FUNCTION wakewatch.date_alerts();
+CREATE TRIGGER date_alerts AFTER UPDATE ON wakewatch.settings
+FOR EACH ROW WHEN (OLD.time_zone <> NEW.time_zone) EXECUTE FUNCTION wakewatch.date_alerts();
+
+UPDATE wakewatch.alerts SET day = (started_at AT TIME ZONE 'UTC')::date;
 UPDATE wakewatch.alerts AS a SET model_version = s.model_version FROM wakewatch.scored_hours AS s
 WHERE (s.detector, s.hour) = (a.detector, date_trunc('hour', a.key_at));
 
@@ -151,14 +171,15 @@ COMMENT ON FUNCTION reporting.review IS 'Confirms or dismisses an alert, and rec
 
 CREATE OR REPLACE VIEW reporting.alerts AS
 SELECT
-    a.alert_id, mmsi, v.name, v.call_sign, v.imo, v.declared_class,
+    a.alert_id, a.mmsi, v.name, v.call_sign, v.imo, v.declared_class,
     a.kind, a.started_at, a.ended_at, a.key_at, a.score + a.in_closure::integer AS score, a.status,
     CASE WHEN a.in_closure THEN 'At work in the closure ' || a.zone || '. ' ELSE '' END || a.reason AS reason,
     a.raised_at, ST_Y(a.geom) AS latitude, ST_X(a.geom) AS longitude, a.geom,
-    a.zone, a.model_version, (a.started_at AT TIME ZONE (SELECT time_zone FROM wakewatch.settings))::date AS day,
+    a.zone, a.model_version, a.day,
     r.reviewer, r.reviewed_at, r.note
 FROM wakewatch.alerts AS a
-LEFT JOIN wakewatch.vessels AS v USING (mmsi)
+-- Looked up row by row, so that a few alerts never cost a pass over all vessels.
+LEFT JOIN LATERAL (SELECT * FROM wakewatch.vessels WHERE mmsi = a.mmsi LIMIT 1) AS v ON true
 LEFT JOIN LATERAL (
     SELECT reviewer, reviewed_at, note FROM wakewatch.reviews WHERE alert_id = a.alert_id ORDER BY review_id DESC LIMIT 1
 ) AS r ON true;

@@ -1,7 +1,7 @@
 """Typed descriptions of tables, to build statements on. The migrations create the tables themselves."""
 
 from geoalchemy2 import Geometry
-from sqlalchemy import Boolean, Column, DateTime, Double, Identity, Integer, MetaData, Table, Text, func
+from sqlalchemy import Boolean, Column, Date, DateTime, Double, Identity, Integer, MetaData, Table, Text, func
 
 WGS84 = 4326
 
@@ -25,4 +25,5 @@ alerts = Table(
     Column("rule_zone", Text),
     Column("in_closure", Boolean, nullable=False, server_default="false"),
     Column("outdated", Boolean, nullable=False, server_default="true"),
+    Column("day", Date),
 )
