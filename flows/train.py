@@ -19,7 +19,9 @@ def train(
     """In the `background`, it leaves the processor to any scoring that runs beside it."""
     if background:
         os.nice(max(0, BACKGROUND_NICENESS - os.nice(0)))
-    outcomes = [train_model(assign(detector, aware(until))) for detector in ([only] if only else Detector)]
+    outcomes = [
+        train_model(assign(detector, aware(until))) for detector in ([Detector(only)] if only else Detector)
+    ]
     if not any(outcome.in_service for outcome in outcomes):
         stage = "promoted" if any(outcome.version for outcome in outcomes) else "trained"
         raise WakewatchError("\n".join([f"No model was {stage}.", *map(str, outcomes)]))
