@@ -131,12 +131,12 @@ def score(home: Home) -> Cost:
 def search(home: Home) -> None:
     from wakewatch.models.anomaly.effort import Effort
     from wakewatch.models.anomaly.material import gather
-    from wakewatch.models.anomaly.search import GENOME, PAPER_WINNER, Workshop, layers_of
+    from wakewatch.models.anomaly.search import GENOME, Workshop, layers_of
     from wakewatch.models.progress import silent
     from wakewatch.tasks.periods import ALL_TIME
     from wakewatch.tasks.sampling import Sample, pull_sample
 
-    settings, rng, fitness = AnomalySettings(), np.random.default_rng(0), []
+    settings, rng = AnomalySettings(), np.random.default_rng(0)
     material = gather(
         pull_sample(Settings(home=home.path, database_url=None), Sample([ALL_TIME], 1)), settings, rng
     )
@@ -146,10 +146,7 @@ def search(home: Home) -> None:
 
     def ours() -> None:
         shared = workshop.share_weights()
-        genes, _ = workshop.halve(
-            shared, workshop.search(shared, settings.population, settings.generations, ())
-        )
-        fitness.extend(workshop.fitness(shared, each) for each in (genes, PAPER_WINNER))
+        workshop.halve(shared, workshop.search(shared, settings.population, settings.generations, ()))
 
     cost, seconds = timed(ours), []
     x, y = rng.random((WINDOWS, 20, len(plain.MOTION))), rng.integers(4, size=WINDOWS)
@@ -158,8 +155,13 @@ def search(home: Home) -> None:
         first = timed(lambda m=model: m.fit(x, y, BATCH, verbose=0))
         rest = timed(lambda m=model: m.fit(x, y, BATCH, TIMED_EPOCHS, verbose=0), (EPOCHS - 1) / TIMED_EPOCHS)
         seconds.append(first.seconds + rest.seconds)
-    work = f"The genetic search (fitness {fitness[0]:.3f}; the paper's winner has {fitness[1]:.3f})"
-    row(work, cost, "each candidate in Keras", Cost(CANDIDATES * statistics.mean(seconds)), faster=True)
+    row(
+        "The genetic search",
+        cost,
+        "each candidate in Keras",
+        Cost(CANDIDATES * statistics.mean(seconds)),
+        faster=True,
+    )
 
 
 def growth(home: Home, reports: pd.DataFrame, ingest_one: Cost, score_one: Cost) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
+from zlib import crc32
 
 import numpy as np
 
@@ -43,12 +44,24 @@ def _score_shard(settings: Settings, batch: Period, shard: int, shards: int) -> 
         return score_due(Identities(connection, source), settings, batch, shard, shards)
 
 
-def give_lessons(settings: Settings, sample: Sample, lessons: Sequence["Lesson"]) -> list["Taught"]:
+def give_lessons(
+    settings: Settings, sample: Sample, lessons: Sequence["Lesson"], examples: "Examples"
+) -> list["Taught"] | None:
+    """None if late reports or new reviews gave a worker other examples, and so maybe held-out vessels."""
     with _client(settings) as client:
-        return _run(client, _give_lesson, [(_portable(settings), sample, lesson) for lesson in lessons])
+        digest = _digest(examples)
+        taught = _run(
+            client, _give_lesson, [(_portable(settings), sample, lesson, digest) for lesson in lessons]
+        )
+    return taught if all(taught) else None
 
 
-def _give_lesson(settings: Settings, sample: Sample, lesson: "Lesson") -> "Taught":
+def _digest(examples: "Examples") -> int:
+    """Of whole numbers only, since other processors round differently."""
+    return crc32(np.array([examples.windows.mmsi, examples.windows.minute, examples.kind], np.int64).data)
+
+
+def _give_lesson(settings: Settings, sample: Sample, lesson: "Lesson", digest: int) -> "Taught | None":
     from wakewatch.models.anomaly.lessons import give
     from wakewatch.models.anomaly.material import gather
 
@@ -59,7 +72,7 @@ def _give_lesson(settings: Settings, sample: Sample, lesson: "Lesson") -> "Taugh
             rng = np.random.default_rng(settings.seed)
             _examples[training] = gather(pull_sample(settings, sample), settings.anomaly, rng).training
         examples = _examples[training]
-    return give(lesson, examples)
+    return give(lesson, examples) if _digest(examples) == digest else None
 
 
 def _portable(settings: Settings) -> Settings:

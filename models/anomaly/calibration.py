@@ -15,8 +15,8 @@ BEYOND_HIGHEST = 1.0
 # Real traffic holds true anomalies too. This share of its alerts is taken to be such, on top of the budget.
 # They are its highest peaks, and must not stretch the tail.
 TRUE_SHARE = 0.1
-# The budget is a ceiling, and other hours can be a third richer in alerts than those that set the threshold.
-AIM = 0.85
+# The budget is a ceiling, and other hours can be richer in alerts than those that set the threshold.
+AIM = 0.9
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def fit_tail(signal: Floats, windows: Windows, hours: float, per_1000_hours: flo
     The budget may allow only a handful of alerts in the held-out hours, or less than one. A line through
     several times as many peaks is far steadier than the last of that handful.
     """
-    allowed = AIM * per_1000_hours * hours / 1000 / (1 - TRUE_SHARE)
+    allowed = per_1000_hours * hours / 1000 / (1 - TRUE_SHARE)
     heights = peaks(signal, windows)[: max(LEAST_PEAKS, round(8 * allowed))]
     skipped = min(max(2, round(allowed / 3)), len(heights) // 4)
     slope, top = np.polyfit(np.log(np.arange(skipped, len(heights)) + 0.5), heights[skipped:], 1)
-    return Tail(float(top + slope * np.log(allowed)), float(max(-slope, 1e-3)))
+    return Tail(float(top + slope * np.log(AIM * allowed)), float(max(-slope, 1e-3)))

@@ -12,6 +12,7 @@ from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
 from wakewatch.models.anomaly.material import Material, gather
+from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.network import Layers, fresh_weights
 from wakewatch.models.anomaly.planting import draw_sites, plant
 from wakewatch.models.anomaly.search import (
@@ -68,7 +69,7 @@ class AnomalyComparison:
 def compare(
     history: History, settings: AnomalySettings, seed: int, on_progress: OnProgress
 ) -> AnomalyComparison:
-    """Every network gets the same work, and our winner also all that `train` gives it."""
+    """Every network may do the same work, and our winner also all that `train` gives it."""
     rng = np.random.default_rng(seed)
     material = gather(history, settings, rng)
     effort = Effort(settings.training_minutes, by_the_clock=False)
@@ -90,19 +91,15 @@ def compare(
         "Random search's winner": lucky,
         "Our winner": ours,
     }
-    trained = [_contestant(workshop, material, name, layers) for name, layers in entries.items()]
+    contestants = [_contestant(workshop, material, name, layers) for name, layers in entries.items()]
     families = []
     if settings.labels == "planted":
-        families = _leave_families_out(history, material, workshop, ours, trained[-1][1], settings)
+        families = _leave_families_out(history, material, workshop, ours, settings)
     test_vessels = len(np.unique(material.held_out.windows.mmsi))
-    return AnomalyComparison(
-        [*(contestant for contestant, _ in trained), in_service], genetic, random, families, test_vessels
-    )
+    return AnomalyComparison([*contestants, in_service], genetic, random, families, test_vessels)
 
 
-def _contestant(
-    workshop: Workshop, material: Material, name: str, layers: Layers
-) -> tuple[Contestant, Ensemble]:
+def _contestant(workshop: Workshop, material: Material, name: str, layers: Layers) -> Contestant:
     """From fresh weights, so that the searched networks have no head start."""
     learner, curve = Learner(fresh_weights(layers.shapes(), workshop.rng)), list[float]()
 
@@ -114,9 +111,7 @@ def _contestant(
     batches, began = workshop.count(layers, CONTESTANT_WORK), time.monotonic()
     replace(workshop, on_progress=watch).teach(learner, lambda: layers, batches, 1, name)
     seconds, network = time.monotonic() - began, Ensemble(layers, [learner.weights])
-    return Contestant(
-        name, layers, batches, seconds, score_classes(network, material.held_out), curve
-    ), network
+    return Contestant(name, layers, batches, seconds, score_classes(network, material.held_out), curve)
 
 
 def _leave_families_out(
@@ -124,19 +119,22 @@ def _leave_families_out(
     material: Material,
     workshop: Workshop,
     layers: Layers,
-    taught_all: Ensemble,
     settings: AnomalySettings,
 ) -> list[FamilyResult]:
     budget, rng = settings.alerts_per_1000_hours, workshop.rng
     abnormal = [family for family in FAMILIES if family.kind != Kind.NORMAL and not family.formless]
-    whole, _ = calibrated(taught_all, material, budget)
-    results = []
+
+    def trained_without(families: list[Family]) -> AnomalyModel:
+        rest = material.training[~np.isin(material.training.family, [*map(FAMILIES.index, families)])]
+        name = "Without " + ", ".join(family.name for family in families) if families else "With all families"
+        fresh = fresh_weights(layers.shapes(), rng)
+        networks = replace(workshop, training=rest).finish(layers, fresh, CONTESTANT_WORK, f"{name}:")
+        return calibrated(networks, material, budget)[0]
+
+    whole, results = trained_without([]), []
     for group in range(LEFT_OUT_GROUPS):
         left_out = abnormal[group::LEFT_OUT_GROUPS]
-        rest = material.training[~np.isin(material.training.family, [*map(FAMILIES.index, left_out)])]
-        name = "Without " + ", ".join(family.name for family in left_out)
-        _, network = _contestant(replace(workshop, training=rest), material, name, layers)
-        unaware, _ = calibrated(network, material, budget)
+        unaware = trained_without(left_out)
         for family in left_out:
             rows = draw_sites(material.held_out_sites, family, CASES_A_FAMILY, rng)
             if len(rows):

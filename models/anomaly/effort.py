@@ -11,7 +11,7 @@ from uuid import uuid4
 from wakewatch.models.anomaly.network import Layers
 
 # One batch on two ordinary cores.
-BATCH_OVERHEAD_S, PRODUCT_S = 0.0025, 0.9e-8
+BATCH_S, LAYER_S, PRODUCT_S = 0.0015, 0.001, 0.9e-8
 
 
 class Effort:
@@ -30,7 +30,8 @@ class Effort:
 
     def batches(self, layers: Layers, share: float) -> int:
         """How many batches this share of the budget buys."""
-        return max(1, int(share * self.seconds / (BATCH_OVERHEAD_S + PRODUCT_S * layers.products)))
+        each_s = BATCH_S + LAYER_S * len(layers.gru + layers.dense) + PRODUCT_S * layers.products
+        return max(1, int(share * self.seconds / each_s))
 
     def has_time(self, by: float) -> bool:
         """Whether less than this share of the budget has passed on the clock."""

@@ -1,14 +1,15 @@
 """A lesson is one network's spell of training. It gives the same weights in any thread or on any machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from wakewatch.models.anomaly.batches import batches
+from wakewatch.models.anomaly.batches import Stream
 from wakewatch.models.anomaly.effort import Effort
-from wakewatch.models.anomaly.examples import Batch, Examples
+from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.network import Layers, Weights
 from wakewatch.models.progress import OnProgress, silent
@@ -30,6 +31,7 @@ class Lesson:
     weights: Weights
     schedule: Schedule
     seed: int
+    rough: bool
 
 
 @dataclass(frozen=True)
@@ -38,23 +40,22 @@ class Taught:
     share: float  # of the batches, for which there was time
 
 
-# Gives lessons somewhere else, on the same examples.
-Spread = Callable[[Sequence[Lesson]], list[Taught]]
+# Gives lessons somewhere else, or None if the same examples cannot be had there.
+Spread = Callable[[Sequence[Lesson], Examples], list[Taught] | None]
 
 
 def teach(
     learner: Learner,
     pick: Callable[[], Layers],
-    stream: Iterator[Batch],
+    stream: Stream,
     plan: Schedule,
     on_progress: OnProgress,
 ) -> float:
     """Returns the share of the batches that there was time for."""
     taught = 0
     for done in plan.effort.pace(plan.batches, plan.by):
-        learner.learn(
-            pick(), next(stream), LEARNING_RATE * min((done + 1 / plan.batches) / WARM_UP, 1 - done)
-        )
+        rate = LEARNING_RATE * min((done + 1 / plan.batches) / WARM_UP, 1 - done)
+        stream.feed(partial(learner.learn, pick(), rate))
         taught += 1
         on_progress(plan.stage, done)
     on_progress(plan.stage, 1)
@@ -62,7 +63,10 @@ def teach(
 
 
 def give(lesson: Lesson, examples: Examples, on_progress: OnProgress = silent) -> Taught:
-    learner, stream = Learner(lesson.weights), batches(examples, np.random.default_rng(lesson.seed))
+    learner, stream = (
+        Learner(lesson.weights),
+        Stream(examples, np.random.default_rng(lesson.seed), lesson.rough),
+    )
     share = teach(learner, lambda: lesson.layers, stream, lesson.schedule, on_progress)
     return Taught(learner.weights, share)
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from wakewatch.errors import TooLittleTimeError
-from wakewatch.models.anomaly.batches import BATCH_WINDOWS, batches
+from wakewatch.models.anomaly.batches import BATCH_WINDOWS, Stream
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.examples import Examples
@@ -29,12 +29,16 @@ SMALLEST: Chromosome = (1, 1, NARROWEST, 0, 0, 0, NARROWEST, 0, 0, 0)
 
 # Fitness lost for each million multiplications that a window costs to score.
 COST_CHARGE = 0.04
-FINALISTS, COPIES = 4, 2
+# And for each layer. A deep stack looks better after brief training, and grows overconfident with more.
+LAYER_CHARGE = 0.015
+FINALISTS = 4
 # Shares of the budget: the work that each stage is given, and the time by which it must be over.
-SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.03, 0.0225, 0.225
+SHARED_WORK, HALVING_WORK, FINAL_WORK = 0.04, 0.03, 0.225
 SHARED_BY, SEARCH_BY, HALVING_BY, FINAL_BY = 0.30, 0.40, 0.50, 0.97
 LEAST_DONE = 0.2  # a network with less of its training is not worth storing
-MOST_EPOCHS = 6  # more only memorises a small sea
+# More training only memorises the examples: so many epochs in a small sea, and in a large one so many batches
+# for the square root of their number.
+MOST_EPOCHS, MOST_BATCHES_A_ROOT = 6, 9
 
 
 def _blank_unused(genes: Chromosome) -> Chromosome:
@@ -74,34 +78,41 @@ class Workshop:
     def fitness(self, weights: Weights, genes: Chromosome) -> float:
         """The geometric mean of the probability given to the right class, less the charge for cost."""
         layers = layers_of(genes)
-        charge = COST_CHARGE * layers.products / 1e6
+        charge = COST_CHARGE * layers.products / 1e6 + LAYER_CHARGE * len(layers.gru + layers.dense)
         return float(np.exp(-cross_entropy(weights, layers, self.validation) - charge))
 
     def teach(self, learner: Learner, pick: Callable[[], Layers], count: int, by: float, stage: str) -> None:
-        stream = batches(self.training, self.rng)
+        stream = Stream(self.training, self.rng)
         teach(learner, pick, stream, Schedule(stage, count, self.effort, by), self.on_progress)
 
     def _give(
-        self, pupils: Sequence[tuple[Layers, Weights]], work: float, by: float, stage: str
+        self, pupils: Sequence[tuple[Layers, Weights, bool]], work: float, by: float, stage: str
     ) -> list[Taught]:
-        """Each pupil gets this share of the work."""
+        """Each pupil gets this share of the work, from a rough stream or not."""
         lessons = [
             Lesson(
                 layers,
                 weights,
-                Schedule(f"{stage} {layers}", self.count(layers, work), self.effort, by),
+                Schedule(f"{stage} {layers}" + " (rough)" * rough, self.count(layers, work), self.effort, by),
                 int(self.rng.integers(2**31)),
+                rough,
             )
-            for layers, weights in pupils
+            for layers, weights, rough in pupils
         ]
         self.on_progress(lessons[0].schedule.stage, 0)
-        taught = self.spread(lessons) if self.spread else give_here(lessons, self.training, self.on_progress)
+        taught = self.spread(lessons, self.training) if self.spread else None
+        taught = taught or give_here(lessons, self.training, self.on_progress)
         self.on_progress(lessons[0].schedule.stage, 1)
         self.effort.cut_short |= any(each.share < 1 for each in taught)
         return taught
 
     def count(self, layers: Layers, share: float) -> int:
-        enough = MOST_EPOCHS * len(self.training) / BATCH_WINDOWS * share / FINAL_WORK
+        windows = len(self.training)
+        enough = (
+            min(MOST_EPOCHS * windows / BATCH_WINDOWS, MOST_BATCHES_A_ROOT * windows**0.5)
+            * share
+            / FINAL_WORK
+        )
         return min(self.effort.batches(layers, share), int(enough) + 1)
 
     def share_weights(self) -> Weights:
@@ -131,7 +142,7 @@ class Workshop:
             by_depth.setdefault(genes[:2], genes)
         field = {genes: inherit(shared, layers_of(genes)) for genes in [*by_depth.values()][:FINALISTS]}
         while len(field) > 1:
-            pupils = [(layers_of(genes), weights) for genes, weights in field.items()]
+            pupils = [(layers_of(genes), weights, False) for genes, weights in field.items()]
             taught = self._give(
                 pupils, HALVING_WORK / np.log2(FINALISTS) / len(field), HALVING_BY, "Finalist"
             )
@@ -140,9 +151,12 @@ class Workshop:
             field = {genes: field[genes] for genes in ranked[: len(field) // 2]}
         return field.popitem()
 
-    def finish(self, layers: Layers, weights: Weights) -> Ensemble:
-        """Trains copies of the winner. Each memorises other real oddities, so their mean errs less."""
-        copies = self._give([(layers, weights)] * COPIES, FINAL_WORK, FINAL_BY, "Winner")
+    def finish(
+        self, layers: Layers, weights: Weights, work: float = FINAL_WORK, stage: str = "Winner"
+    ) -> Ensemble:
+        """Trains two copies, one on a rough stream. They err differently, so their mean errs less."""
+        pupils = [(layers, weights, rough) for rough in (False, True)]
+        copies = self._give(pupils, work, FINAL_BY, stage)
         if (done := min(copy.share for copy in copies)) < LEAST_DONE:
             raise TooLittleTimeError(
                 f"there was time for only {done:.0%} of the training. Raise `anomaly.training_minutes`"

@@ -13,7 +13,14 @@ from wakewatch.models.ships import ShipClass
 from wakewatch.models.windows import Windows
 
 # Log-odds taken off where stopping, turning and racing are the ordinary business of the type.
-_LEEWAY = {ShipClass.PLEASURE: 3.0, ShipClass.FISHING: 2.0, ShipClass.OTHER: 1.0, ShipClass.UNKNOWN: 1.0}
+# Passenger ships get less than none: ferries teach the network to forgive much, and many lives are aboard.
+_LEEWAY = {
+    ShipClass.PLEASURE: 3.0,
+    ShipClass.FISHING: 2.0,
+    ShipClass.OTHER: 1.0,
+    ShipClass.UNKNOWN: 1.0,
+    ShipClass.PASSENGER: -1.0,
+}
 LEEWAY = np.array([_LEEWAY.get(each, 0.0) for each in ShipClass], np.float32)
 # And where no window before bears a window out.
 ALONE_LEEWAY = 2.0

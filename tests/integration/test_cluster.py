@@ -40,11 +40,12 @@ def test_lessons_on_workers_give_the_weights_of_lessons_here(workers, bureau, mo
         fresh_weights(layers.shapes(), np.random.default_rng(0)),
         Schedule("", 9, Effort(1, False), 1),
     )
-    lessons = [Lesson(layers, weights, plan, seed) for seed in (1, 2)]
-
-    there = cluster.give_lessons(settings, sample, lessons)
-
+    lessons = [Lesson(layers, weights, plan, seed, rough) for seed, rough in ((1, False), (2, True))]
     material = gather(pull_sample(settings, sample), settings.anomaly, np.random.default_rng(settings.seed))
+
+    there = cluster.give_lessons(settings, sample, lessons, material.training)
+
+    assert cluster.give_lessons(settings, sample, lessons, material.held_out) is None
     for theirs, ours in zip(there, give_here(lessons, material.training, silent), strict=True):
         assert not np.array_equal(ours.weights["gru0.input"], weights["gru0.input"])
         np.testing.assert_equal(theirs.weights, ours.weights)

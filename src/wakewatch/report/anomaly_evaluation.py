@@ -55,7 +55,7 @@ def plot(result: AnomalyComparison) -> Figure:
     curves, fitness = top.subplots(1, 2)
     for c in result.contestants[:-1]:
         curves.plot(np.linspace(0, 100, len(c.curve) + 1)[1:], c.curve, label=c.name)
-    curves.set(title="Training", xlabel="% of the same work", ylabel="validation cross-entropy", yscale="log")
+    curves.set(title="Training", xlabel="% of the training", ylabel="validation cross-entropy", yscale="log")
     curves.legend()
 
     generations = np.arange(len(result.genetic.best_by_generation)) + 1
