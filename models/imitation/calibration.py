@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
-from scipy.stats import norm
-from sklearn.linear_model import LogisticRegression
 
 from wakewatch.models.columns import Floats
 
@@ -38,6 +36,10 @@ def calibrate(
     and impostors, who look like the known fishing vessels. The threshold comes from the honest part alone.
     Impostors make up at most `most_mix` of them.
     """
+    # Scoring needs this module, but not these, which are slow to load.
+    from scipy.stats import norm
+    from sklearn.linear_model import LogisticRegression
+
     share = min(max(TAIL_SHARE, LEAST_TAIL_VESSELS / len(declared), 2 * false_suspicion), 0.5)
     foot = np.quantile(declared, 1 - share)
     tail, bandwidth = declared[declared >= foot], max(1.06 * fishing.std() * len(fishing) ** -0.2, 0.3)

@@ -1,5 +1,7 @@
 """The scoring flow, with models trained on the simulated port."""
 
+import subprocess
+import sys
 from datetime import timedelta
 
 import pandas as pd
@@ -17,6 +19,17 @@ HOUR = timedelta(hours=1)
 @pytest.fixture
 def template(trained):
     return "trained"
+
+
+def test_the_command_scores_without_the_libraries_that_only_train(load, evening):
+    load(evening)
+    command = [sys.executable, "-X", "importtime", "-c", "from wakewatch.cli import main; main()", "score"]
+
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+
+    assert "imitation windows" in done.stdout
+    assert "xgboost" in (loaded := set(done.stderr.split()))
+    assert not {"tensorflow", "sklearn.base", "scipy.stats"} & loaded
 
 
 def test_every_planted_case_has_one_alert(engine, load, port):

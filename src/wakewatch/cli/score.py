@@ -1,5 +1,6 @@
 """`wakewatch score`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -13,6 +14,8 @@ def score(until: Until = None) -> None:
     from wakewatch.orchestration import choose_orchestration
 
     choose_orchestration()
+    # XGBoost loads scikit-learn if it can, which slows a small run and does nothing for scoring.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     from wakewatch.flows import score as flow
 
     typer.echo(as_launched(str(flow.score(until))))
