@@ -11,6 +11,7 @@ from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.models.packing import Files
 from wakewatch.sql import query
+from wakewatch.tasks.model_files import model_from
 from wakewatch.tasks.periods import Period
 
 if TYPE_CHECKING:
@@ -19,7 +20,23 @@ if TYPE_CHECKING:
 # Covers the files and the features that they were trained on. A change to either needs a new number.
 FORMAT = 1
 
-_loaded: dict[Detector, tuple[str, object]] = {}
+REPLACE_IT = (
+    "Run `wakewatch train` for a new model, or `wakewatch models use VERSION` for a stored one. "
+    "Hours that this model scored keep it until `wakewatch rescore`."
+)
+
+_loaded: dict[Detector, tuple[object, object]] = {}
+
+
+class UnusableModelError(WakewatchError):
+    """A stored model cannot be loaded: it has another format, or its files are missing or damaged."""
+
+    def __init__(self, version: int, fault: str, advice: str) -> None:
+        super().__init__(version, fault, advice)  # all three, so that it can come back from a Dask worker
+        self.version, self.fault, self.advice = version, fault, advice
+
+    def __str__(self) -> str:
+        return f"Model {self.version} {self.fault}. {self.advice}"
 
 
 @dataclass(frozen=True)
@@ -80,30 +97,31 @@ def current_models(connection: Connection) -> dict[Detector, StoredModel]:
 
 
 def load_model(connection: Connection, detector: Detector, version: int) -> object:
-    """The last one of each detector stays loaded."""
-    (identity,) = next(connection.execute(query("models.identity"), (version,)))
+    """The last one of each detector stays loaded. Raises `UnusableModelError`."""
+    identity = connection.execute(query("models.identity"), (version,)).fetchone()
     if detector not in _loaded or _loaded[detector][0] != identity:
-        _loaded[detector] = identity, model_from(detector, load_files(connection, version))
+        _loaded[detector] = identity, read_model(connection, detector, version)
     return _loaded[detector][1]
 
 
-def model_from(detector: Detector, files: Files) -> Any:
-    if detector == Detector.ANOMALY:
-        from wakewatch.models.anomaly.model import AnomalyModel
-
-        return AnomalyModel.from_files(files)
-    from wakewatch.models.imitation.model import ImitationModel
-
-    return ImitationModel.from_files(files)
+def read_model(connection: Connection, detector: Detector, version: int) -> Any:
+    """From its files as they are now. Raises `UnusableModelError`."""
+    files = load_files(connection, version)
+    try:
+        return model_from(detector, files)
+    except (ImportError, MemoryError):  # faults of the machine, which say nothing about the model
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        raise UnusableModelError(version, f"has a missing or damaged file ({cause})", REPLACE_IT) from error
 
 
 def load_files(connection: Connection, version: int) -> Files:
     rows = connection.execute(query("models.files"), (version,), binary=True).fetchall()
-    for stored_format, _, _ in rows:
-        if stored_format != FORMAT:
-            advice = "Upgrade wakewatch" if stored_format > FORMAT else "Use the wakewatch that trained it"
-            raise WakewatchError(
-                f"Model {version} is in format {stored_format}, and this wakewatch reads only {FORMAT}. "
-                f"{advice} for the hours that it scores; `wakewatch train` makes a model for later ones."
-            )
+    if not rows:
+        raise UnusableModelError(version, "has no files", REPLACE_IT)
+    if (stored_format := rows[0][0]) != FORMAT:
+        fault = f"is in format {stored_format}, and this wakewatch reads only {FORMAT}"
+        advice = "A newer wakewatch reads it. " * (stored_format > FORMAT) + REPLACE_IT
+        raise UnusableModelError(version, fault, advice)
     return {name: content for _, name, content in rows}

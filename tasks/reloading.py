@@ -14,7 +14,7 @@ from wakewatch.detectors import Detector
 from wakewatch.models.columns import Floats
 from wakewatch.models.history import History
 from wakewatch.models.packing import Files
-from wakewatch.tasks.model_store import model_from
+from wakewatch.tasks.model_files import model_from
 
 PROBE_VESSELS, PROBE_REPORTS = 40, 100_000
 TIMEOUT_S = 900

@@ -13,7 +13,7 @@ from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, TooLittleTimeError
 from wakewatch.models.promotion import Decision, judge_against, judge_first
 from wakewatch.settings import Settings, current_settings
-from wakewatch.tasks.model_store import StoredModel, current_models, load_files, model_from, store_model
+from wakewatch.tasks.model_store import StoredModel, current_models, read_model, store_model
 from wakewatch.tasks.periods import Period
 from wakewatch.tasks.reloading import reloads
 from wakewatch.tasks.sampling import (
@@ -96,7 +96,7 @@ def _decide(settings: Settings, assignment: Assignment, model: Any, metrics: Any
     if current is None or test is None:
         return judge_first(exam.first_mark(metrics))
     with connect(settings) as connection:
-        rival = model_from(detector, load_files(connection, current.version))
+        rival = read_model(connection, detector, current.version)
     history, since = pull_sample(settings, test), test.periods[0].since
     where = f"the hours from {since:%Y-%m-%d %H:%M} UTC"
     where += " (which the current model trained on)" * (since < current.data_until)

@@ -36,5 +36,7 @@ SELECT detector, version, metrics, data_until FROM wakewatch.models WHERE is_cur
 SELECT format, name, content FROM wakewatch.models JOIN wakewatch.model_files USING (version) WHERE version = %s
 
 -- name: identity
--- A worker may serve several databases, whose version numbers overlap.
-SELECT concat_ws(' ', version, format, trained_at) FROM wakewatch.models WHERE version = %s
+-- A worker may serve several databases, whose version numbers overlap. A file that changes gets a new xmin.
+SELECT version, format, trained_at, ARRAY(
+    SELECT name || ' ' || f.xmin FROM wakewatch.model_files AS f WHERE f.version = m.version ORDER BY name)
+FROM wakewatch.models AS m WHERE version = %s

@@ -1,0 +1,42 @@
+"""A stored model that cannot be loaded says why, and never scores with what is left of it."""
+
+import pickle
+
+import pytest
+
+from wakewatch.db.session import connect
+from wakewatch.detectors import Detector
+from wakewatch.tasks.model_store import UnusableModelError, load_model
+
+FILES = "wakewatch.model_files"
+DAMAGE = [
+    (1, "UPDATE wakewatch.models SET format = 0", "is in format 0"),
+    (2, "UPDATE wakewatch.models SET format = 2", "is in format 2"),
+    (1, f"DELETE FROM {FILES}", "has no files"),
+    (1, f"DELETE FROM {FILES} WHERE name = 'weights.1.npz'", "weights.1.npz"),
+    (1, f"DELETE FROM {FILES} WHERE name = 'lanes.npz'", "lanes.npz"),
+    (1, f"UPDATE {FILES} SET content = substr(content, 1, 999) WHERE name = 'weights.0.npz'", "damaged"),
+    (2, f"UPDATE {FILES} SET content = '' WHERE name = 'model.json'", "damaged"),
+    (2, f"DELETE FROM {FILES} WHERE name = '3.0.ubj'", "3.0.ubj"),
+    (2, f"UPDATE {FILES} SET content = substr(content, 1, 999) WHERE name = '3.0.ubj'", "3.0.ubj is cut"),
+]
+
+
+@pytest.fixture
+def template(trained):
+    return "trained"
+
+
+def test_each_kind_of_damage_is_named_even_if_the_model_was_loaded_before(settings):
+    with connect(settings) as connection:
+        for version, damage, cause in DAMAGE:
+            detector = Detector.ANOMALY if version == 1 else Detector.IMITATION
+            load_model(connection, detector, version)
+            with connection.transaction(force_rollback=True):
+                connection.execute(damage)
+                with pytest.raises(
+                    UnusableModelError, match=f"^Model {version} .*{cause}.*`wakewatch train`"
+                ) as caught:
+                    load_model(connection, detector, version)
+
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)  # as from a Dask worker
