@@ -1,7 +1,13 @@
 """The upkeep flow: remove what the retention settings no longer keep."""
 
 from wakewatch.settings import current_settings
-from wakewatch.tasks.retention import prune_models, prune_reports, prune_runs, prune_verdicts
+from wakewatch.tasks.retention import (
+    prune_daily_reports,
+    prune_models,
+    prune_reports,
+    prune_runs,
+    prune_verdicts,
+)
 from wakewatch.tasks.step import flow
 
 
@@ -9,5 +15,5 @@ from wakewatch.tasks.step import flow
 def upkeep() -> str:
     settings = current_settings()
     # Verdicts go before models, since a scored hour keeps its model.
-    done = [prune_reports(settings), prune_verdicts(settings), prune_models(settings), prune_runs(settings)]
-    return "\n".join(done)
+    steps = prune_daily_reports, prune_reports, prune_verdicts, prune_models, prune_runs
+    return "\n".join(prune(settings) for prune in steps)

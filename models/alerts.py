@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+import numpy as np
+
 Found = TypeVar("Found", bound=Any)
 
 
@@ -20,6 +22,7 @@ class Alert:
     latitude: float
     reason: str
     rule_zone: str | None = None  # whose rule was broken. Each zone has episodes of its own
+    magnitude: float = 0.0  # how bad it is, in the detector's own unit, to compare with what a review saw
 
 
 def chains(findings: Iterable[Found], gap: timedelta) -> Iterator[list[Found]]:
@@ -37,6 +40,11 @@ def chains(findings: Iterable[Found], gap: timedelta) -> Iterator[list[Found]]:
         reach = max(reach or own_reach, own_reach)
     if chain:
         yield chain
+
+
+def largest_magnitude(findings: Iterable[Found]) -> float:
+    """NaN if any was stored without one."""
+    return float(np.max([found.magnitude for found in findings]))
 
 
 def time_of(minute: int) -> datetime:

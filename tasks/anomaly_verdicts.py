@@ -9,7 +9,7 @@ from wakewatch.db.copy import copy_in
 from wakewatch.db.session import Connection, array_text
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import time_of
-from wakewatch.models.anomaly.episodes import JOIN_GAP_MIN, Finding, join_episodes
+from wakewatch.models.anomaly.episodes import EPISODES, Finding
 from wakewatch.models.anomaly.kinds import WINDOWING, Kind
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.columns import vessel_time_key
@@ -20,12 +20,14 @@ from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.due import Due
 from wakewatch.tasks.periods import Period
 
-JOIN_GAP = timedelta(minutes=JOIN_GAP_MIN)
 # Findings lie within their windows or the ones before, and join others a gap away.
-REACH = JOIN_GAP + timedelta(minutes=WINDOWING.length_min)
+REACH = EPISODES.gap + timedelta(minutes=WINDOWING.length_min)
 
 
-def write_verdicts(connection: Connection, model: AnomalyModel, history: History, due: Due) -> int:
+def write_verdicts(
+    connection: Connection, model: AnomalyModel, history: History, due: Due
+) -> tuple[int, list[int]]:
+    """Returns the number of windows, and the vessels that have a locked alert."""
     tracks = history.tracks
     windows = cut_windows(tracks, WINDOWING, tracks.under_way)
     wanted = due.holds(windows.mmsi, windows.minute)
@@ -62,5 +64,5 @@ def write_verdicts(connection: Connection, model: AnomalyModel, history: History
     period = Period(due.period.since - REACH, due.period.until + REACH)
     scope = {"vessels": array_text(due.vessels), **vars(period)}
     stored = [Finding(*row) for row in connection.execute(query("verdicts.findings"), scope, prepare=False)]
-    reconcile(connection, Detector.ANOMALY, due.vessels, period, join_episodes(stored), JOIN_GAP, due.version)
-    return int(wanted.sum())
+    locked = reconcile(connection, Detector.ANOMALY, due.vessels, period, stored, EPISODES, due.version)
+    return int(wanted.sum()), locked

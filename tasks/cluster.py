@@ -1,6 +1,5 @@
 """Spreads work over Dask workers, which run the same code and read the database themselves."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Lock
@@ -11,11 +10,11 @@ from zlib import crc32
 import numpy as np
 
 from wakewatch.db.session import connect
-from wakewatch.detectors import Detector
 from wakewatch.errors import UnreachableError
 from wakewatch.settings import NotifySettings, Settings
 from wakewatch.tasks.batch import score_due
 from wakewatch.tasks.identities import Identities
+from wakewatch.tasks.outcome import Outcome
 from wakewatch.tasks.periods import Period
 from wakewatch.tasks.sampling import Sample, pull_sample
 from wakewatch.tasks.source import open_source
@@ -31,17 +30,17 @@ _examples: dict[str, "Examples"] = {}
 _gathering = Lock()
 
 
-def score_shards(settings: Settings, batch: Period) -> Counter[Detector]:
+def score_shards(settings: Settings, batch: Period, unusable: list[int]) -> list[Outcome]:
     """One shard of the vessels for each worker. A killed worker's is rolled back, and goes to another."""
     with _client(settings) as client:
         shards = len(client.nthreads())
-        jobs = [(_portable(settings), batch, shard, shards) for shard in range(shards)]
-        return sum(_run(client, _score_shard, jobs), Counter())
+        jobs = [(_portable(settings), batch, unusable, shard, shards) for shard in range(shards)]
+        return _run(client, _score_shard, jobs)
 
 
-def _score_shard(settings: Settings, batch: Period, shard: int, shards: int) -> Counter[Detector]:
+def _score_shard(settings: Settings, batch: Period, unusable: list[int], shard: int, shards: int) -> Outcome:
     with connect(settings) as connection, open_source(settings) as source:
-        return score_due(Identities(connection, source), settings, batch, shard, shards)
+        return score_due(Identities(connection, source), settings, batch, unusable, shard, shards)
 
 
 def give_lessons(

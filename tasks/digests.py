@@ -15,10 +15,12 @@ from wakewatch.detectors import RULES, Detector, Watcher
 from wakewatch.models.anomaly import kinds
 from wakewatch.models.columns import Ints
 from wakewatch.models.imitation import features
+from wakewatch.models.quiet_areas import HourOfTraffic, cells_of
 from wakewatch.models.rules import kinds as rules
 from wakewatch.models.windows import Windowing
 from wakewatch.sql import query
 from wakewatch.tasks.identities import Identities
+from wakewatch.tasks.losses import Counts
 from wakewatch.tasks.periods import HOUR, INSTANT, Period
 from wakewatch.tasks.source import is_scored, unpack_array
 
@@ -38,6 +40,15 @@ class Digest:
     reports: int  # of any sender
     vessels: Ints
     digests: Ints
+    cells: Ints  # where the vessels were
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.reports, len(self.vessels))
+
+    @property
+    def traffic(self) -> HourOfTraffic:
+        return HourOfTraffic(self.hour, self.reports, self.cells)
 
 
 def context_of(detector: Watcher, windows: Period) -> Period:
@@ -49,21 +60,24 @@ def context_of(detector: Watcher, windows: Period) -> Period:
 def read_digests(identities: Identities, hours: list[datetime], frontier: datetime) -> Iterator[list[Digest]]:
     """Of these hours, which are in order, a bounded number at a time."""
     for start in range(0, len(hours), CHUNK_HOURS):
-        chunk, found = hours[start : start + CHUNK_HOURS], []
+        chunk, found, cells = hours[start : start + CHUNK_HOURS], [], {}
         for hour in chunk:
             period = Period(hour, min(hour + HOUR, frontier + INSTANT))
             columns = next(identities.source.ask("source.digests", period, binary=True))
-            found.append(np.array([*map(unpack_array, columns, ("i4", "i8", "i8"))], np.int64))
+            *senders, lon, lat = map(unpack_array, columns, ("i4", "i8", "i8", "f8", "f8"))
+            found.append(np.array(senders, np.int64))
+            cells[hour] = cells_of(lon, lat)
         heard = np.unique(np.concatenate([vessels for vessels, _, _ in found]))
         identities.complete(Period(hours[0], hours[-1] + HOUR), heard)
         declarations = identities.declarations(Period(chunk[0], chunk[-1] + HOUR), heard)
         digests = []
-        for hour, senders in zip(chunk, found, strict=True):
-            vessels, counts, hashes = senders[:, is_scored(senders[0])]
+        for hour, heard_in_hour in zip(chunk, found, strict=True):
+            vessels, counts, hashes = heard_in_hour[:, is_scored(heard_in_hour[0])]
             marks = np.tile(int(hour.timestamp()) // 60 + CLASS_MARKS_MIN, len(vessels))
             classes = declarations.at(vessels.repeat(len(CLASS_MARKS_MIN)), marks)
             declared = classes.reshape(-1, len(CLASS_MARKS_MIN)) @ 16 ** np.arange(len(CLASS_MARKS_MIN))
-            digests.append(Digest(hour, int(senders[1].sum()), vessels, hashes ^ declared ^ (counts << 48)))
+            hashes = hashes ^ declared ^ (counts << 48)
+            digests.append(Digest(hour, int(heard_in_hour[1].sum()), vessels, hashes, cells[hour]))
         yield digests
 
 
@@ -101,7 +115,7 @@ def hours_reached(detector: Watcher) -> range:
 
 
 def add_due(
-    connection: Connection, detector: Watcher, version: int | None, hour: datetime, vessels: Ints
+    connection: Connection, detector: Watcher | rules.Rule, version: int | None, hour: datetime, vessels: Ints
 ) -> None:
     row = {"detector": detector.value, "hour": hour, "version": version, "vessels": array_text(vessels)}
     connection.execute(query("progress.make_due"), row)

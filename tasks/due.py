@@ -1,5 +1,6 @@
 """The windows that await one model, and the rows that all tables of windows share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from psycopg import sql
 
 from wakewatch.db.session import Connection, array_text
+from wakewatch.models.alerts import time_of
 from wakewatch.models.columns import Flags, Floats, Ints, run_starts, split_key, vessel_time_key
 from wakewatch.sql import query
 from wakewatch.tasks.periods import Period
@@ -28,8 +30,12 @@ class Due:
     def holds(self, mmsi: Ints, minute: Ints) -> Flags:
         return np.isin(vessel_time_key(mmsi, minute // 60), self.keys)
 
-    def forget(self, connection: Connection, table: str) -> None:
-        """Deletes what was written for these windows before."""
+    def by_hour(self) -> Iterator[tuple[datetime, Ints]]:
+        mmsi, hours = split_key(self.keys)
+        return ((time_of(hour * 60), mmsi[hours == hour]) for hour in np.unique(hours))
+
+    def forget(self, connection: Connection, table: str, kind: str | None = None) -> None:
+        """Deletes what was written for these windows before: all of it, or the findings of one kind."""
         starts = run_starts(self.keys - np.arange(len(self.keys)))
         (mmsi, first), (_, last) = split_key(self.keys[starts]), split_key(self.keys[np.roll(starts, -1)])
         spans = {
@@ -37,9 +43,9 @@ class Due:
             "since_s": array_text(first * 3600),
             "until_s": array_text((last + 1) * 3600),
         }
-        connection.execute(
-            sql.SQL(query("verdicts.forget")).format(table=sql.Identifier(table)), spans, prepare=False
-        )
+        only = sql.SQL("kind = {}").format(str(kind)) if kind else sql.SQL("true")
+        statement = sql.SQL(query("verdicts.forget")).format(table=sql.Identifier(table), only=only)
+        connection.execute(statement, spans, prepare=False)
 
     def window_rows(
         self, mmsi: Ints, minutes: tuple[Ints, Ints, Ints], lon: Floats, lat: Floats, **others: object

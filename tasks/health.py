@@ -6,21 +6,24 @@ from typing import Any
 
 from psycopg.rows import namedtuple_row
 
+from wakewatch.console import printable
 from wakewatch.db.session import Connection
 from wakewatch.sql import query
+from wakewatch.tasks.problems import Problem
 from wakewatch.wording import duration
 
-# What to do about each problem that the view names.
+# What to do about each problem that the view finds. Those that runs record come with their own words.
 ADVICE = {
     "no model": "There is no anomaly model. Run `wakewatch train`.",
     "old model": "A model is old, so retraining has stopped or keeps being refused. See `wakewatch models`.",
     "stale feed": "No new reports have been scored. See whether the feed runs, with `wakewatch check`.",
-    "thin feed": "Far fewer reports than usual are arriving. A receiver or a part of the feed may be down.",
     "no scoring": "Scoring has not completed lately. See whether `wakewatch up` or the worker runs.",
-    "backlog": "Hours that are due have not been scored. Run `wakewatch score`.",
+    "backlog": "Hours that are due are not being scored, or too slowly. Run `wakewatch score`.",
     "failed run": "The latest run of a flow failed or crashed.",
+    "late reports": "Some hours were scored without a large part of their reports. ",
     "too many alerts": "Alerts are far over budget. Look for a faulty receiver, or run `wakewatch train`.",
 }
+MINOR_TOPICS = {Problem.LOW_DISK: "Disk", Problem.THIN_FEED: "Small areas"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,10 @@ class Health:
 
 
 def read_health(connection: Connection) -> Health:
-    h: Any = next(connection.cursor(row_factory=namedtuple_row).execute(query("runs.health")))
-    problems = {name: ADVICE[name] for name in (h.problems or "").split(", ") if name}
+    h: Any = next(connection.cursor(row_factory=namedtuple_row).execute(query("health.view")))
+    problems = {name: ADVICE[name] for name in (h.problems or "").split(", ") if name in ADVICE}
     if problems.pop("failed run", None):
-        for flow, started_at, status, message in connection.execute(query("runs.last_failures")):
+        for flow, started_at, status, message in connection.execute(query("health.failed_flows")):
             said = f": {message}" if message else "."
             problems[f"failed {flow}"] = f"The {flow} run of {started_at:%Y-%m-%d %H:%M} UTC {status}{said}"
     facts = {
@@ -61,6 +64,14 @@ def read_health(connection: Connection) -> Health:
         from wakewatch.tasks.lateness import too_late
 
         facts["Too late"] = str(too_late(connection))
+        if "late reports" in problems:
+            problems["late reports"] += facts.pop("Too late")
+    for problem, subject, detail, is_fault in connection.execute(query("health.problems")):
+        if is_fault:
+            problems[f"{problem}: {subject}"] = printable(detail)
+        else:
+            topic = MINOR_TOPICS[problem]
+            facts[topic] = f"{facts.get(topic, '')} {printable(detail)}".strip()
     return Health(facts, problems)
 
 

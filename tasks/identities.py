@@ -71,6 +71,10 @@ class Identities:
     def newly_typed(self) -> Ints:
         return np.array(self._ask(query("identities.newly_typed"), np.zeros(0, np.int64)), np.int64).ravel()
 
+    def still_typed(self, vessels: Ints) -> tuple[Any, ...]:
+        """How many of them were scored with a type, and how many of those still have one."""
+        return self._ask(query("progress.still_typed"), vessels)[0]
+
     def outdated(self, heard: Ints, since: datetime, as_of: datetime) -> Ints:
         """The scored vessels whose stored identity is no longer right."""
         stored = set(self._ask(query("identities.stored"), heard, since=since))

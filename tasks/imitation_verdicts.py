@@ -1,6 +1,6 @@
 """Writes the imitation model's window scores, and the verdicts and alerts that follow from them."""
 
-from datetime import timedelta
+from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +14,20 @@ from wakewatch.models.history import History
 from wakewatch.models.imitation.features import Topic
 from wakewatch.models.imitation.model import ImitationModel
 from wakewatch.models.imitation.vessels import (
-    EPISODE_GAP_MIN,
+    EPISODES,
+    Split,
     Verdict,
     WindowScores,
     judge_vessels,
-    raise_alert,
+    raise_alerts,
+    suspected_under_any_class,
 )
 from wakewatch.models.ships import CLASS_WORDS
 from wakewatch.sql import query
 from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.due import Due
 from wakewatch.tasks.periods import ALL_TIME
+from wakewatch.tasks.reviews import IMPOSTOR_WORKING_KN
 from wakewatch.tasks.vessels import Vessels
 
 GROUNDS = np.dtype([("by_topic", "<f4", len(Topic))])
@@ -52,14 +55,17 @@ def write_scores(connection: Connection, model: ImitationModel, history: History
     return len(s)
 
 
-def write_verdicts(connection: Connection, vessels: Vessels, due: Due, evidence_windows: int) -> None:
+def write_verdicts(connection: Connection, vessels: Vessels, due: Due, evidence_windows: int) -> list[int]:
+    """Returns the vessels that have a locked alert."""
     vessels = vessels[np.isin(vessels.mmsi, due.vessels)]
-    for start in range(0, len(vessels), CHUNK_VESSELS):
-        _judge(connection, vessels[start : start + CHUNK_VESSELS], due, evidence_windows)
+    chunks = (vessels[start : start + CHUNK_VESSELS] for start in range(0, len(vessels), CHUNK_VESSELS))
+    return [mmsi for chunk in chunks for mmsi in _judge(connection, chunk, due, evidence_windows)]
 
 
-def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows: int) -> None:
-    scores, window_versions = _read_scores(connection, vessels, evidence_windows)
+def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows: int) -> list[int]:
+    all_scores, window_versions = _read_scores(connection, vessels, evidence_windows)
+    present = all_scores.ship_class == vessels.ship_class[np.searchsorted(vessels.mmsi, all_scores.mmsi)]
+    scores, window_versions = all_scores[present], window_versions[present]
     verdicts = judge_vessels(vessels.mmsi, vessels.ship_class, vessels.gear_name, scores)
     versions, latest = np.full(len(vessels), due.version), np.roll(run_starts(scores.mmsi), -1)
     versions[np.searchsorted(vessels.mmsi, scores.mmsi[latest])] = window_versions[latest]
@@ -73,26 +79,38 @@ def _judge(connection: Connection, vessels: Vessels, due: Due, evidence_windows:
     }
     connection.execute(query("verdicts.store_imitation"), scope | judged, prepare=False)
 
-    suspected = vessels.mmsi[verdicts.verdict == Verdict.SUSPECTED]
-    alerts = [raise_alert(scores[scores.mmsi == mmsi]) for mmsi in suspected]
-    gap = timedelta(minutes=EPISODE_GAP_MIN)
+    # A change of type does not clear a vessel, even if it came before this run had seen the old one.
+    suspects = suspected_under_any_class(all_scores[~present])
+    suspects |= {
+        mmsi: scores[scores.mmsi == mmsi] for mmsi in vessels.mmsi[verdicts.verdict == Verdict.SUSPECTED]
+    }
+    reviewed = {
+        "vessels": array_text(np.array([*suspects], np.int64)),
+        "runs_on": EPISODES.runs_on,
+        "working_kn": IMPOSTOR_WORKING_KN,
+    }
+    splits = defaultdict(list)
+    for mmsi, *split in connection.execute(query("verdicts.beyond_reviews"), reviewed, prepare=False):
+        splits[mmsi].append(Split(*split))
+    alerts = [alert for mmsi, own in suspects.items() for alert in raise_alerts(own, splits[mmsi])]
     rows = connection.execute(
-        query("verdicts.settled"), scope | {"windows": evidence_windows, "gap": gap}, prepare=False
+        query("verdicts.settled"), scope | {"windows": evidence_windows, "gap": EPISODES.gap}, prepare=False
     )
     settled = {alert_id for (alert_id,) in rows}
-    reconcile(connection, Detector.IMITATION, vessels.mmsi, ALL_TIME, alerts, gap, due.version, settled)
+    return reconcile(
+        connection, Detector.IMITATION, vessels.mmsi, ALL_TIME, alerts, EPISODES, due.version, settled
+    )
 
 
 def _read_scores(
     connection: Connection, vessels: Vessels, evidence_windows: int
 ) -> tuple[WindowScores, Ints]:
-    scope = {"vessels": array_text(vessels.mmsi), "windows": evidence_windows}
+    scope = {"vessels": array_text(vessels.mmsi), "windows": evidence_windows, "classes": CLASS_WORDS}
     rows = connection.execute(query("verdicts.evidence"), scope, prepare=False, binary=True).fetchall()
-    *columns, versions, grounds = list(zip(*rows, strict=True)) or [()] * 13
-    mmsi, slot, first, last = np.array(columns[:4], np.int64)
-    ship_class = vessels.ship_class[np.searchsorted(vessels.mmsi, mmsi)]
+    *columns, versions, grounds = list(zip(*rows, strict=True)) or [()] * 14
+    mmsi, slot, first, last, ship_class = np.array(columns[:5], np.int64)
     by_topic = np.frombuffer(b"".join(each or bytes(GROUNDS.itemsize) for each in grounds), GROUNDS)[
         "by_topic"
     ]
-    values = (*np.array(columns[4:], float), by_topic)
+    values = (*np.array(columns[5:], float), by_topic)
     return WindowScores(mmsi, slot, first, last, ship_class, *values), np.array(versions, np.int64)

@@ -92,6 +92,18 @@ def prune_models(settings: Settings) -> str:
 
 
 @step
+def prune_daily_reports(settings: Settings) -> str:
+    """Only the files that the daily flow named."""
+    if (days := settings.retention.daily_reports_days) is None:
+        return "Daily reports: all are kept."
+    oldest_kept = f"{datetime.now(settings.time_zone) - days * DAY:%Y-%m-%d}"
+    files = (settings.home.expanduser() / "reports").glob("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].html")
+    for path in (old := [path for path in files if path.stem < oldest_kept]):
+        path.unlink()
+    return f"Daily reports: removed {_count(len(old), 'file')}."
+
+
+@step
 def prune_runs(settings: Settings) -> str:
     with connect(settings) as connection:
         runs = connection.execute(query("retention.runs"), {"age": RUNS_DAYS * DAY}).rowcount

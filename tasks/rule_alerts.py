@@ -1,6 +1,7 @@
 """Writes what the rules find, and the alerts that follow."""
 
 from datetime import datetime, timedelta
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -9,51 +10,83 @@ from wakewatch.db.copy import copy_in
 from wakewatch.db.session import Connection, array_text
 from wakewatch.models.alerts import Alert
 from wakewatch.models.columns import Ints
+from wakewatch.models.episodes import Episodes
 from wakewatch.models.history import History
 from wakewatch.models.rules.dark import SILENT_MIN, LastReports, gone_dark, last_reports
 from wakewatch.models.rules.identity import shared_mmsis, type_changes
-from wakewatch.models.rules.in_zones import zone_findings
-from wakewatch.models.rules.kinds import JOIN_GAP, Rule
-from wakewatch.models.rules.spells import join_findings
+from wakewatch.models.rules.in_zones import entries, fishing_in_closures, speeding
+from wakewatch.models.rules.jumps import GapEdges, gap_edges, jumps
+from wakewatch.models.rules.kinds import Rule, kind_of
+from wakewatch.models.rules.spells import episodes_of
 from wakewatch.settings import Settings
 from wakewatch.sql import query
 from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.due import Due
-from wakewatch.tasks.periods import HOUR, INSTANT, Period, hour_of
-from wakewatch.tasks.source import Source
+from wakewatch.tasks.outcome import Outcome
+from wakewatch.tasks.periods import HOUR, INSTANT, LONG_AGO, Period, hour_of
+from wakewatch.tasks.source import Source, unpack_array
 from wakewatch.tasks.zones import stored_zones
 
 SILENCE = timedelta(minutes=SILENT_MIN + 1)
 JUDGED_HOURS = 12  # at a time
+IN_ZONES = {Rule.SPEED_LIMIT: speeding, Rule.NO_ENTRY: entries, Rule.CLOSURE_FISHING: fishing_in_closures}
+ON_IDENTITY = {Rule.TYPE_CHANGE: type_changes, Rule.SHARED_MMSI: shared_mmsis}
 
 
-def write_findings(connection: Connection, settings: Settings, history: History, due: Due) -> None:
-    zones = stored_zones(connection)
-    found = [
-        *zone_findings(history, zones, settings.time_zone),
-        *type_changes(history),
-        *shared_mmsis(history),
-    ]
-    minutes = np.array([each.started_at.timestamp() // 60 for each in found], np.int64)
-    wanted = due.holds(np.array([each.mmsi for each in found], np.int64), minutes)
-    due.forget(connection, "rule_findings")
-    connection.cursor().executemany(
-        query("rules.add_finding"),
-        (
-            {"slot": hour_of(each.started_at), **vars(each)}
-            for each, kept in zip(found, wanted, strict=True)
-            if kept
-        ),
+def write_findings(
+    connection: Connection, settings: Settings, rule: Rule, history: History, due: Due
+) -> list[int]:
+    """Returns the vessels that have a locked alert."""
+    if rule == Rule.DARK:
+        _note_last_reports(connection, history, due)
+        return []
+    if rule == Rule.JUMP:
+        found = _find_jumps(connection, history, due)
+    else:
+        found = list(
+            IN_ZONES[rule](history, stored_zones(connection), settings.time_zone)
+            if rule in IN_ZONES
+            else ON_IDENTITY[rule](history)
+        )
+        minutes = np.array([each.started_at.timestamp() // 60 for each in found], np.int64)
+        found = list(compress(found, due.holds(np.array([each.mmsi for each in found], np.int64), minutes)))
+        due.forget(connection, "rule_findings", rule)
+    rows = ({"slot": hour_of(each.started_at), "rule": rule.value, **vars(each)} for each in found)
+    connection.cursor().executemany(query("rules.add_finding"), rows)
+
+    episodes = episodes_of(rule)
+    period = Period(
+        min([due.period.since, *(each.started_at for each in found)]) - episodes.gap,
+        max([due.period.until, *(each.ended_at for each in found)]) + episodes.gap,
     )
-    for rule in Rule:
-        if rule != Rule.DARK and getattr(settings.rules, rule):
-            period = Period(due.period.since - JOIN_GAP[rule], due.period.until + JOIN_GAP[rule])
-            scope = {"kind": rule.value, "vessels": array_text(due.vessels), **vars(period)}
-            stored = [
-                Alert(*row) for row in connection.execute(query("rules.findings"), scope, prepare=False)
-            ]
-            reconcile(connection, rule, due.vessels, period, join_findings(rule, stored), JOIN_GAP[rule])
-    _note_last_reports(connection, history, due)
+    scope = {"rule": rule.value, "kind": kind_of(rule), "vessels": array_text(due.vessels), **vars(period)}
+    stored = [Alert(*row) for row in connection.execute(query("rules.findings"), scope, prepare=False)]
+    return reconcile(connection, rule, due.vessels, period, stored, episodes)
+
+
+def _find_jumps(connection: Connection, history: History, due: Due) -> list[Alert]:
+    """A gap may be of any length, so its two edges meet in the database."""
+    edges = gap_edges(history)
+    edges = edges[due.holds(edges.mmsi, (edges.time_s // 60).astype(np.int64))]
+    due.forget(connection, "gap_edges")
+    rows = {
+        "mmsi": edges.mmsi,
+        "slot": edges.time_s.astype(np.int64).astype("datetime64[s]"),
+        "longitude": edges.lon,
+        "latitude": edges.lat,
+        "top_kn": edges.top_kn,
+        "after_gap": pa.array(edges.after_gap.view(np.int8)),
+    }
+    copy_in(connection, "wakewatch.gap_edges", pa.table(rows))
+    scope = {"vessels": array_text(due.vessels), **vars(due.period)}
+    connection.execute(query("rules.forget_jumps"), scope, prepare=False)
+    columns = next(connection.execute(query("rules.gap_edges"), scope, prepare=False, binary=True))
+    stored = GapEdges(*map(unpack_array, columns, ("i4", "f8", "f8", "f8", "f4", "?")))
+    return [
+        found
+        for found in jumps(stored)
+        if found.ended_at >= due.period.since and found.started_at < due.period.until
+    ]
 
 
 def _note_last_reports(connection: Connection, history: History, due: Due) -> None:
@@ -72,18 +105,23 @@ def _note_last_reports(connection: Connection, history: History, due: Due) -> No
     connection.execute(query("rules.unjudge"), vars(due.period))
 
 
-def judge_silences(connection: Connection, settings: Settings, source: Source) -> bool:
-    """The oldest unjudged hours, for all vessels, since each is judged by the others. False if none."""
-    with connection.transaction():
-        connection.execute(query("progress.hold_all_work"))
-        first, last = next(connection.execute(query("rules.take_unjudged"), {"hours": JUDGED_HOURS}))
-        if first and settings.rules.dark:
-            (frontier,) = next(connection.execute(query("progress.frontier")))
-            _judge(connection, source, Period(first, last + HOUR), frontier)
-    return first is not None
+def judge_silences(connection: Connection, settings: Settings, source: Source, outcome: Outcome) -> None:
+    """All unjudged hours, for all vessels, since each is judged by the others."""
+    since = LONG_AGO
+    while first := next(connection.execute(query("rules.first_unjudged"), {"since": since}))[0]:
+        since = first + JUDGED_HOURS * HOUR
+        with outcome.attempt(connection, Rule.DARK) as attempt:
+            connection.execute(query("progress.hold_all_work"))
+            (last,) = next(connection.execute(query("rules.last_unjudged"), {"until": since}))
+            period = Period(first, last + HOUR)
+            if settings.rules.dark:
+                (frontier,) = next(connection.execute(query("progress.frontier")))
+                attempt.locked = _judge(connection, source, period, frontier)
+            if not attempt.locked:
+                connection.execute(query("rules.judged"), vars(period))
 
 
-def _judge(connection: Connection, source: Source, period: Period, frontier: datetime) -> None:
+def _judge(connection: Connection, source: Source, period: Period, frontier: datetime) -> list[int]:
     """A change in an hour makes the hours before it due too, so the period holds every silence affected."""
     rows = connection.execute(
         query("rules.last_reports"), {**vars(period), "latest": frontier - SILENCE}
@@ -100,4 +138,4 @@ def _judge(connection: Connection, source: Source, period: Period, frontier: dat
     begun = Period(period.since + timedelta(minutes=SILENT_MIN), period.until - INSTANT)
     alerted = [mmsi for (mmsi,) in connection.execute(query("rules.dark_vessels"), vars(period))]
     vessels: Ints = np.unique(np.array([*alerted, *(alert.mmsi for alert in found)], np.int64))
-    reconcile(connection, Rule.DARK, vessels, begun, found, timedelta())
+    return reconcile(connection, Rule.DARK, vessels, begun, found, Episodes(timedelta(), timedelta()))

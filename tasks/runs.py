@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from threading import Event, Thread
 
 import psycopg
 from sqlalchemy.exc import OperationalError
 
 from wakewatch.db.session import Connection, connect
-from wakewatch.errors import UnreachableError, WakewatchError
+from wakewatch.errors import PartlyDoneError, UnreachableError, WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
+from wakewatch.tasks.disks import watch_disks
 from wakewatch.tasks.notices import notify
+
+HEARTBEAT_S = 60  # reporting.runs allows five times this
 
 
 @dataclass
@@ -20,10 +24,17 @@ class Run:
 
     @property
     def failed(self) -> bool:
-        return isinstance(self.outcome, BaseException)
+        return isinstance(self.outcome, Exception)
+
+    @property
+    def cancelled(self) -> bool:
+        """By Ctrl-C, or by a signal that Prefect passes on."""
+        return isinstance(self.outcome, BaseException) and not self.failed
 
     @property
     def message(self) -> str:
+        if self.cancelled:
+            return "Stopped on request."
         if isinstance(self.outcome, list):
             return "\n".join(map(str, self.outcome))
         named = self.failed and not isinstance(self.outcome, WakewatchError)
@@ -42,19 +53,47 @@ def recorded(settings: Settings, flow: str) -> Iterator[Run]:
             connection = held.enter_context(connect(settings))
             publish_settings(connection, settings)
             (run_id, _) = next(connection.execute(query("runs.begin"), {"flow": flow}))
+            held.enter_context(_heartbeat(connection, run_id))
         try:
             yield run
         except BaseException as error:
             run.outcome = error
             raise
         finally:
-            row = {"run_id": run_id, "flow": flow, "failed": run.failed, "message": run.message}
+            row = {
+                "run_id": run_id,
+                "flow": flow,
+                "failed": None if run.cancelled else run.failed,
+                "cancelled": run.cancelled,
+                "partly_done": isinstance(run.outcome, PartlyDoneError),
+                "message": run.message,
+            }
             with (
                 suppress(psycopg.OperationalError, OperationalError, UnreachableError),
                 connect(settings) as end,
             ):
                 end.execute(query("runs.end" if run_id else "runs.add"), row)
-            notify(settings, f"The {flow} run failed: {run.message}" if run.failed else None)
+                watch_disks(end, settings)
+            if not run.cancelled:
+                notify(settings, f"The {flow} run failed: {run.message}" if run.failed else None)
+
+
+@contextmanager
+def _heartbeat(connection: Connection, run_id: int) -> Iterator[None]:
+    """Shows a read replica, which does not see the run's lock, that the run is alive."""
+    ended = Event()
+
+    def beat() -> None:
+        while not ended.wait(HEARTBEAT_S):
+            with suppress(psycopg.Error):
+                connection.execute(query("runs.beat"), (run_id,))
+
+    (thread := Thread(target=beat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def publish_settings(connection: Connection, settings: Settings) -> None:

@@ -1,24 +1,24 @@
 """The steps of scoring: plan what is due, then drain it in batches that each commit whole."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from wakewatch.db.session import connect
 from wakewatch.detectors import RULES, Detector
-from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
 from wakewatch.tasks.batch import score_due
 from wakewatch.tasks.digests import context_of
 from wakewatch.tasks.evidence import keep_evidence
-from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.identities import Identities
-from wakewatch.tasks.model_store import current_models
-from wakewatch.tasks.periods import HOUR, Period
+from wakewatch.tasks.losses import describe_loss, what_to_do
+from wakewatch.tasks.model_store import UnusableModelError, current_models, load_model
+from wakewatch.tasks.outcome import Outcome
+from wakewatch.tasks.periods import HOUR, LONG_AGO, Period
 from wakewatch.tasks.planning import Plan, Versions, plan, plan_again
+from wakewatch.tasks.problems import Problem, record_problems
 from wakewatch.tasks.rule_alerts import judge_silences
 from wakewatch.tasks.source import open_source
 from wakewatch.tasks.step import step
@@ -33,15 +33,17 @@ class Scorer:
 
     identities: Identities
     settings: Settings
+    outcome: Outcome = field(default_factory=Outcome)
 
     def versions(self) -> Versions:
-        if not (models := current_models(self.identities.connection)):
-            raise WakewatchError(
-                "There is no model yet. Load reports with `wakewatch ingest FILE`, "
-                "then run `wakewatch train`."
-            )
+        """The rules need no model."""
+        models = current_models(self.identities.connection)
         versions: Versions = {detector: model.version for detector, model in models.items()}
         return versions | {RULES: None}
+
+    def unusable_versions(self) -> list[int]:
+        """The current models that this run has failed to load."""
+        return [v for detector, v in self.versions().items() if v and detector in self.outcome.without_model]
 
 
 @contextmanager
@@ -54,11 +56,9 @@ def sole_scorer(settings: Settings) -> Iterator[Scorer]:
 
 
 @step
-def plan_work(scorer: Scorer, until: datetime | None) -> Plan | None:
+def plan_work(scorer: Scorer, until: datetime | None, accepted_loss: Period | None = None) -> Plan | None:
     """None where there are no reports yet."""
-    versions = scorer.versions()
-    frontier = find_frontier(scorer.identities.source, until)
-    return plan(scorer.identities, scorer.settings, versions, frontier) if frontier else None
+    return plan(scorer.identities, scorer.settings, scorer.versions(), until, accepted_loss)
 
 
 @step
@@ -66,10 +66,33 @@ def plan_period(scorer: Scorer, period: Period, drop_empty: bool) -> None:
     plan_again(scorer.identities, scorer.versions(), period, drop_empty)
 
 
-def next_batch(scorer: Scorer) -> Period | None:
-    """The oldest due hours, as many as fit in memory."""
+def due_batches(scorer: Scorer) -> Iterator[Period]:
+    """Oldest first, and each hour once, whether or not all of it could be scored."""
+    connection, since = scorer.identities.connection, LONG_AGO
+    connection.execute(query("health.note_backlog"))
+    _replace_unusable_models(scorer)
+    while batch := _next_batch(scorer, since):
+        yield batch
+        connection.execute(query("health.note_backlog"))
+        since = batch.until
+
+
+def _replace_unusable_models(scorer: Scorer) -> None:
+    """An hour keeps the model that first scored it, unless that model can no longer be loaded."""
+    connection, versions = scorer.identities.connection, scorer.versions()
+    for name, version in connection.execute(query("progress.earlier_models_due")).fetchall():
+        try:
+            load_model(connection, Detector(name), version)
+        except UnusableModelError:
+            row = {"version": version, "current": versions.get(Detector(name), version)}
+            connection.execute(query("progress.replace_model"), row)
+
+
+def _next_batch(scorer: Scorer, since: datetime) -> Period | None:
+    """As many due hours as fit in memory."""
     connection, batch = scorer.identities.connection, None
-    for (hour,) in connection.execute(query("progress.due_hours"), {"most": BATCH_HOURS}).fetchall():
+    wanted = {"since": since, "most": BATCH_HOURS, "unusable": scorer.unusable_versions()}
+    for (hour,) in connection.execute(query("progress.due_hours"), wanted).fetchall():
         longer = Period(batch.since if batch else hour, hour + HOUR)
         read = vars(context_of(Detector.IMITATION, longer))
         (reports,) = next(connection.execute(query("progress.reports_seen"), read))
@@ -80,20 +103,34 @@ def next_batch(scorer: Scorer) -> Period | None:
 
 
 @step
-def score_batch(scorer: Scorer, batch: Period) -> Counter[Detector]:
-    """Returns the number of windows written."""
+def score_batch(scorer: Scorer, batch: Period) -> None:
     if scorer.settings.dask_scheduler:
         from wakewatch.tasks.cluster import score_shards
 
-        return score_shards(scorer.settings, batch)
-    return score_due(scorer.identities, scorer.settings, batch)
+        for outcome in score_shards(scorer.settings, batch, scorer.unusable_versions()):
+            scorer.outcome.add(outcome)
+    else:
+        scorer.outcome.add(score_due(scorer.identities, scorer.settings, batch, scorer.unusable_versions()))
 
 
 @step
 def finish_alerts(scorer: Scorer) -> None:
     """The work that waits for all vessels' batches: who went dark, and each alert's evidence."""
     connection, source = scorer.identities.connection, scorer.identities.source
-    while judge_silences(connection, scorer.settings, source):
-        pass
+    judge_silences(connection, scorer.settings, source, scorer.outcome)
     while keep_evidence(connection, source):
         pass
+
+
+@step
+def record_what_is_left(scorer: Scorer) -> list[str]:
+    """Tells `reporting.health` what this run could not do, and returns that in words."""
+    outcome, missing, locked = scorer.outcome, {}, {}
+    if hours := outcome.missing_hours:
+        missing["due"] = f"{describe_loss(hours)} {what_to_do(Period(hours[0], hours[-1] + HOUR))}"
+    if outcome.locked:
+        locked["alerts"] = f"Some alerts are locked, and wait for a later run. {outcome.locked}"
+    left = {Problem.DETECTOR_DOWN: outcome.failures, Problem.MISSING_REPORTS: missing, Problem.LOCKED: locked}
+    for problem, details in left.items():
+        record_problems(scorer.identities.connection, problem, details)
+    return [detail for details in left.values() for detail in details.values()]

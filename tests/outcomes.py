@@ -5,7 +5,9 @@ import time
 import pandas as pd
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
+from typer.testing import CliRunner
 
+from wakewatch.cli import app
 from wakewatch.flows.score import score
 
 OUTCOME = {
@@ -34,6 +36,7 @@ def forget_scores(engine):
     tables = "progress seen_hours scored_hours anomaly_windows findings alerts"
     tables += " imitation_windows imitation_verdicts vessels"
     tables += " rule_findings last_reports too_late watched_hours identities identity_hours"
+    tables += " gap_edges traffic_hours"
     with engine.begin() as connection:
         connection.execute(
             text("TRUNCATE " + ", ".join(f"wakewatch.{table}" for table in tables.split()) + " CASCADE")
@@ -57,3 +60,14 @@ def waiting_backend(engine, waiting=1):
             return backends.pid[0]
         time.sleep(0.1)
     raise TimeoutError
+
+
+def status():
+    result = CliRunner().invoke(app, ["status"], catch_exceptions=False)
+    return result.exit_code, result.stdout
+
+
+def problems(engine):
+    """Without `low disk`, which depends on the machine that runs the tests."""
+    names = read(engine, "SELECT problems FROM reporting.health").problems.item() or ""
+    return ", ".join(name for name in names.split(", ") if name != "low disk") or None

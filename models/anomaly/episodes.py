@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from wakewatch.models.alerts import Alert, chains
+from wakewatch.models.alerts import Alert, chains, largest_magnitude
 from wakewatch.models.anomaly.kinds import Kind
+from wakewatch.models.episodes import Episodes
 
 # A vessel that stops and goes on, or leaves its lane and comes back, has done one thing.
 JOIN_GAP_MIN = 30
@@ -27,10 +28,21 @@ class Finding:
     latitude: float
     reason: str  # may hold `DURATION`, which only the whole episode knows
     faster: bool = False  # than before, which is odd even in a port
+    magnitude: float = 0.0  # the longest impossible hop, in metres
+    rule_zone: None = None
+
+    @property
+    def kind(self) -> str:
+        return Kind(self.label).word
 
 
 def join_episodes(findings: Iterable[Finding]) -> Iterator[Alert]:
-    return map(_alert, chains(findings, timedelta(minutes=JOIN_GAP_MIN)))
+    return map(_alert, chains(findings, EPISODES.gap))
+
+
+EPISODES = Episodes(
+    gap=timedelta(minutes=JOIN_GAP_MIN), runs_on=timedelta(hours=2), join=join_episodes, worse_if_clearer=True
+)
 
 
 def _alert(episode: list[Finding]) -> Alert:
@@ -52,4 +64,5 @@ def _alert(episode: list[Finding]) -> Alert:
         longitude=telling.longitude,
         latitude=telling.latitude,
         reason=telling.reason.replace(DURATION, f"{lasted // timedelta(minutes=1)} min"),
+        magnitude=largest_magnitude(episode),
     )

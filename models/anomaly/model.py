@@ -106,6 +106,7 @@ class AnomalyModel:
             latitude=float(odd.lat[key]),
             reason=explain(kind if recognised else None, odd, before, usual),
             faster=bool(kind == Kind.SPEED and np.median(odd.speed_kn) > before.speed_kn[0] + FASTER_KN),
+            magnitude=float(odd.jump_m.max()),
         )
 
     def files(self) -> Files:

@@ -1,7 +1,10 @@
 """A verdict on each vessel, from the scores of its windows over the last days."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +12,15 @@ from scipy.special import expit
 
 from wakewatch.models.alerts import Alert, time_of
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts
+from wakewatch.models.episodes import Episodes
 from wakewatch.models.imitation.features import Topic
+from wakewatch.models.imitation.gear import judge_drift
 from wakewatch.models.ships import ShipClass
 
 LEAST_EVIDENCE_MIN = 30
-DRIFTING_KN = 4.0  # no current carries a buoy faster for long, so a ship cannot hide behind a buoy's name
-MOTORING_SHARE = 0.25  # a buoy may ride on deck for a while
 GROUNDS = 3
 EPISODE_GAP_MIN = 14 * 24 * 60  # a relapse after this long is a new case
+EPISODES = Episodes(gap=timedelta(minutes=EPISODE_GAP_MIN), runs_on=timedelta(minutes=EPISODE_GAP_MIN))
 
 
 class Verdict(StrEnum):
@@ -55,6 +59,13 @@ class VesselVerdicts(Columns):
     evidence_min: Floats
 
 
+class Split(NamedTuple):
+    """The windows from this minute on are more than an earlier review covers."""
+
+    minute: int
+    in_closure: bool  # the vessel then began to work in a closure
+
+
 def pool(values: Floats | Flags, mmsi: Ints, evidence_min: Floats) -> Floats:
     """Each vessel's mean of a value over the time watched. The rows are sorted by vessel."""
     starts = np.flatnonzero(run_starts(mmsi))
@@ -70,24 +81,43 @@ def judge_vessels(mmsi: Ints, ship_class: Ints, gear_name: Flags, scores: Window
     log_odds, threshold = np.full((2, len(mmsi)), np.nan)
     log_odds[evidence_min > 0] = pool(scores.log_odds, scores.mmsi, scores.evidence_min)
     threshold[evidence_min > 0] = pool(scores.threshold, scores.mmsi, scores.evidence_min)
-    motoring_min = np.bincount(vessel, scores.evidence_min * (scores.speed_kn > DRIFTING_KN), len(mmsi))
-    motors = motoring_min > MOTORING_SHARE * evidence_min
+    drift = judge_drift(scores, vessel, evidence_min)
+    over = (ship_class > ShipClass.FISHING) & (evidence_min >= LEAST_EVIDENCE_MIN) & (log_odds > threshold)
     rules = {
-        Verdict.LIKELY_GEAR: gear_name & ~motors,
+        Verdict.SUSPECTED: over & ~drift.certain,
+        Verdict.LIKELY_GEAR: over | gear_name & drift.possible,
         Verdict.DECLARED_FISHING: ship_class == ShipClass.FISHING,
         Verdict.TYPE_UNKNOWN: ship_class == ShipClass.UNKNOWN,
         Verdict.INSUFFICIENT_DATA: evidence_min < LEAST_EVIDENCE_MIN,
-        Verdict.SUSPECTED: log_odds > threshold,
     }
     verdict = np.select(list(rules.values()), [rule.value for rule in rules], Verdict.CONSISTENT.value)
     return VesselVerdicts(mmsi, verdict, expit(log_odds), evidence_min)
 
 
-def raise_alert(scores: WindowScores) -> Alert:
-    """The alert on one suspected vessel's latest episode."""
+def suspected_under_any_class(scores: WindowScores) -> dict[int, WindowScores]:
+    """By MMSI, the windows of the last class under which each vessel would be suspected."""
+    found = []
+    for ship_class in np.unique(scores.ship_class):
+        own = scores[scores.ship_class == ship_class]
+        mmsi = np.unique(own.mmsi)
+        verdicts = judge_vessels(mmsi, np.full(len(mmsi), ship_class), np.zeros(len(mmsi), np.bool_), own)
+        found += [own[own.mmsi == each] for each in mmsi[verdicts.verdict == Verdict.SUSPECTED]]
+    return {int(each.mmsi[0]): each for each in sorted(found, key=lambda each: each.minute[-1])}
+
+
+def raise_alerts(scores: WindowScores, splits: Sequence[Split]) -> Iterator[Alert]:
+    """One suspected vessel's latest episode, in one part or more."""
     margin = scores.log_odds - scores.threshold
     rows = np.flatnonzero(margin >= min(0, margin.max()))
     rows = np.split(rows, np.flatnonzero(np.diff(scores.minute[rows]) > EPISODE_GAP_MIN) + 1)[-1]
+    for part in np.split(rows, np.searchsorted(scores.minute[rows], sorted(each.minute for each in splits))):
+        if len(part):
+            worse = any(each.in_closure and each.minute <= scores.minute[part[0]] for each in splits)
+            yield _alert(scores, part, float(worse))
+
+
+def _alert(scores: WindowScores, rows: Ints, magnitude: float) -> Alert:
+    margin = scores.log_odds - scores.threshold
     like, key = scores[rows], rows[margin[rows].argmax()]
     speed_kn, turn_deg = np.median(like.speed_kn), np.median(like.turn_deg)
     words = {
@@ -115,4 +145,5 @@ def raise_alert(scores: WindowScores) -> Alert:
             f"{like.evidence_min.sum() / 60:.1f} of {scores.evidence_min.sum() / 60:.1f} h watched, judging "
             f"by {'; '.join(strongest) or 'many small signs'}. Grounds for a check, not proof."
         ),
+        magnitude=magnitude,
     )

@@ -29,9 +29,11 @@ def type_changes(history: History) -> Iterator[Alert]:
         row = int(np.searchsorted(tracks.key, key))
         if row < len(tracks) and tracks.key[row] - key <= NEAR_MIN:
             before, after = (CLASS_WORDS[each] for each in runs.ship_class[n - 1 : n + 1])
-            score = 0.8 if before == ShipClass.FISHING.word else 0.7
+            hides = before == ShipClass.FISHING.word  # which is worse than the change back
             reason = f"changed its declared type from {before} to {after}"
-            yield finding(Rule.TYPE_CHANGE, tracks[row : row + 1], 0, score, reason)
+            yield finding(
+                Rule.TYPE_CHANGE, tracks[row : row + 1], 0, 0.8 if hides else 0.7, reason, None, float(hides)
+            )
 
 
 def shared_mmsis(history: History) -> Iterator[Alert]:
@@ -43,4 +45,4 @@ def shared_mmsis(history: History) -> Iterator[Alert]:
                 f"two hulls seem to share the MMSI: for {DURATION} it hopped between places "
                 f"{apart_m / 1000:,.0f} km apart"
             )
-            yield finding(Rule.SHARED_MMSI, spell, 0, 0.7 + len(spell) / 400, reason)
+            yield finding(Rule.SHARED_MMSI, spell, 0, 0.7 + len(spell) / 400, reason, None, apart_m)

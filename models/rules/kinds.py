@@ -16,11 +16,25 @@ class Rule(StrEnum):
     TYPE_CHANGE = "type_change"
     SHARED_MMSI = "shared_mmsi"
     DARK = "dark"
+    JUMP = "jump"
+
+
+def kind_of(rule: Rule) -> str:
+    """Of its alerts."""
+    return "position" if rule == Rule.JUMP else rule.value
 
 
 # Findings this close are one episode. What is wrong with an identity comes and goes with reception.
 JOIN_GAP = dict.fromkeys(Rule, timedelta(minutes=30)) | {
+    Rule.JUMP: timedelta(hours=3),
     Rule.CLOSURE_FISHING: timedelta(hours=3),
     Rule.TYPE_CHANGE: timedelta(hours=24),
     Rule.SHARED_MMSI: timedelta(hours=24),
+}
+# How long the same behaviour may go on after a review. An officer on a later watch is told again.
+RUNS_ON = dict.fromkeys(Rule, timedelta(hours=12)) | {
+    Rule.JUMP: timedelta(hours=2),
+    Rule.SPEED_LIMIT: timedelta(hours=2),
+    Rule.TYPE_CHANGE: timedelta(hours=24),
+    Rule.SHARED_MMSI: timedelta(days=7),
 }

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from wakewatch.models.alerts import Alert, chains, time_of
+from wakewatch.models.alerts import Alert, chains, largest_magnitude, time_of
 from wakewatch.models.anomaly.episodes import DURATION
 from wakewatch.models.columns import Flags, Ints, ranges, run_starts
-from wakewatch.models.rules.kinds import JOIN_GAP, Rule
+from wakewatch.models.episodes import Episodes
+from wakewatch.models.rules.kinds import JOIN_GAP, RUNS_ON, Rule
 from wakewatch.models.tracks import Tracks
 from wakewatch.wording import duration
 
@@ -31,13 +33,36 @@ def spells(tracks: Tracks, rows: Ints) -> Iterator[Tracks]:
     return (steps[bounds[n] : bounds[n + 1]] for n in range(len(bounds) - 1))
 
 
-def finding(rule: Rule, spell: Tracks, key: int, score: float, reason: str, zone: str | None = None) -> Alert:
+def finding(
+    rule: Rule,
+    spell: Tracks,
+    key: int,
+    score: float,
+    reason: str,
+    zone: str | None = None,
+    magnitude: float = 0,
+) -> Alert:
     """The reason may hold `DURATION`, which only the whole episode knows."""
-    times = (time_of(spell.minute[step]) for step in (0, -1, key))
+    started_at, ended_at, key_at = (time_of(spell.minute[step]) for step in (0, -1, key))
     position = float(spell.lon[key]), float(spell.lat[key])
     return Alert(
-        int(spell.mmsi[0]), rule.value, next(times), next(times), next(times), score, *position, reason, zone
+        int(spell.mmsi[0]),
+        rule.value,
+        started_at,
+        ended_at,
+        key_at,
+        score,
+        *position,
+        reason,
+        zone,
+        magnitude,
     )
+
+
+def episodes_of(rule: Rule) -> Episodes:
+    # Half as fast again is much worse. Other magnitudes are distances, which vary more.
+    worse_factor = 1.5 if rule == Rule.SPEED_LIMIT else 3.0
+    return Episodes(JOIN_GAP[rule], RUNS_ON[rule], partial(join_findings, rule), worse_factor)
 
 
 def join_findings(rule: Rule, findings: Iterable[Alert]) -> Iterator[Alert]:
@@ -48,4 +73,10 @@ def join_findings(rule: Rule, findings: Iterable[Alert]) -> Iterator[Alert]:
         telling = max(episode, key=lambda each: each.score)
         started_at, ended_at = episode[0].started_at, max(each.ended_at for each in episode)
         reason = telling.reason.replace(DURATION, duration(ended_at - started_at), 1)
-        yield replace(telling, started_at=started_at, ended_at=ended_at, reason=reason)
+        yield replace(
+            telling,
+            started_at=started_at,
+            ended_at=ended_at,
+            reason=reason,
+            magnitude=largest_magnitude(episode),
+        )

@@ -15,6 +15,32 @@ SELECT reviewed_at, reviewer, status, kind, note FROM reporting.reviews WHERE al
 SELECT alert_id, kind, status, started_at FROM reporting.alerts
 WHERE mmsi = %s AND alert_id <> %s AND status <> 'withdrawn' ORDER BY started_at DESC LIMIT 5
 
+-- name: lock
+-- Locks a detector's alerts on these vessels in a period, and gives those that another transaction holds.
+WITH wanted AS NOT MATERIALIZED (
+    SELECT alert_id FROM wakewatch.alerts
+    WHERE detector = %(detector)s AND mmsi = ANY(%(vessels)s::integer[]) AND ended_at >= %(since)s AND started_at <= %(until)s
+), ours AS (
+    SELECT alert_id FROM wakewatch.alerts WHERE alert_id IN (TABLE wanted) FOR NO KEY UPDATE SKIP LOCKED
+)
+SELECT ARRAY(TABLE wanted EXCEPT TABLE ours)
+
+-- name: standing
+-- The same alerts and the reviewed ones since an earlier time, each also as its latest review saw it.
+-- Best claim to an episode first: standing before withdrawn, and the older of equals.
+SELECT a.mmsi, alert_id, a.started_at, a.ended_at, r.kind IS NOT NULL,
+    ARRAY[a.kind] || ARRAY(SELECT raised_kind FROM wakewatch.reviews WHERE alert_id = a.alert_id),
+    coalesce(r.started_at, a.started_at), coalesce(r.ended_at, a.ended_at), coalesce(r.score, a.score),
+    coalesce(r.magnitude, a.magnitude), a.rule_zone
+FROM wakewatch.alerts AS a
+LEFT JOIN LATERAL (
+    SELECT kind, started_at, ended_at, score, magnitude FROM wakewatch.reviews
+    WHERE alert_id = a.alert_id ORDER BY review_id DESC LIMIT 1
+) AS r ON true
+WHERE detector = %(detector)s AND mmsi = ANY(%(vessels)s::integer[]) AND a.started_at <= %(until)s
+    AND a.ended_at >= %(earliest)s AND (a.ended_at >= %(since)s OR r.kind IS NOT NULL)
+ORDER BY status = 'withdrawn', alert_id
+
 -- name: place
 -- Sets the zone of these alerts, or of all, and whether a silence covers them.
 WITH placed AS (
@@ -24,6 +50,13 @@ WITH placed AS (
             WHERE lifted_at IS NULL AND a.ended_at BETWEEN s.since AND s.until
                 AND (a.started_at >= s.since OR a.detector = 'imitation')
                 AND coalesce(s.mmsi = a.mmsi, true) AND coalesce(s.kind = a.kind, true)
+                -- An anomaly is named for what prevails in it, and may hold a jump or much of another kind.
+                AND (s.kind IS NULL OR a.detector <> 'anomaly' OR NOT EXISTS (
+                    SELECT FROM wakewatch.findings AS f
+                    WHERE f.mmsi = a.mmsi AND f.slot BETWEEN a.started_at - interval '1 hour' AND a.ended_at + interval '1 hour'
+                        AND f.started_at >= a.started_at AND f.ended_at <= a.ended_at
+                        AND (ARRAY['position', 'course', 'speed'])[label] <> s.kind
+                    GROUP BY label HAVING count(*) > 1 OR max(nullif(f.magnitude, 'NaN')) > 0))
                 AND (s.zone IS NULL OR s.zone IN (a.rule_zone, closure.name) OR a.rule_zone IS NULL AND EXISTS (
                     SELECT FROM wakewatch.zones AS z WHERE z.name = s.zone AND ST_Intersects(z.geom, a.geom)))
         ) AS silenced
@@ -32,6 +65,7 @@ WITH placed AS (
         SELECT z.name FROM wakewatch.imitation_windows AS w JOIN wakewatch.zones AS z
             ON z.kind = 'closure' AND ST_Intersects(z.geom, ST_Point(w.longitude, w.latitude, 4326))
         WHERE a.detector = 'imitation' AND w.mmsi = a.mmsi AND w.slot BETWEEN a.started_at - interval '1 hour' AND a.ended_at
+            AND w.ended_at BETWEEN a.started_at AND a.ended_at
             AND w.log_odds > w.threshold AND w.speed_kn < %(working_kn)s AND wakewatch.in_season(z, w.ended_at)
         ORDER BY w.slot DESC, z.name LIMIT 1
     ) AS closure ON true
@@ -71,6 +105,7 @@ SELECT count(*) FROM wakewatch.alerts WHERE status = 'silenced'
 
 -- name: outdated
 SELECT alert_id, mmsi, started_at, ended_at, key_at FROM wakewatch.alerts WHERE outdated ORDER BY key_at LIMIT %s
+FOR NO KEY UPDATE SKIP LOCKED
 
 -- name: keep_evidence
 -- Where the source has lost the reports, what was kept stays.

@@ -1,7 +1,7 @@
 -- name: begin
 -- Loads take turns, so what one finds missing stays missing until it commits. Readers are not held up.
 SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SELECT pg_advisory_xact_lock(hashtext('wakewatch.ingest'));
+SELECT wakewatch.wait_turn('wakewatch.ingest');
 SET LOCAL jit = off;
 SET LOCAL work_mem = '64MB';
 CREATE TEMPORARY TABLE staged_positions (LIKE ais.positions) ON COMMIT DROP;

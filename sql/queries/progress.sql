@@ -1,16 +1,16 @@
 -- name: lock
-SELECT pg_advisory_lock(hashtext('wakewatch.score'))
+SELECT wakewatch.wait_turn('wakewatch.score', until_commit => false)
 
 -- name: hold_all_work
 -- A worker can outlive the scorer that gave it a shard. The next plan waits for it.
-SELECT pg_advisory_xact_lock(hashtext('wakewatch.work'))
+SELECT wakewatch.wait_turn('wakewatch.work')
 
 -- name: hold_shard
-SELECT pg_advisory_xact_lock_shared(hashtext('wakewatch.work')), pg_advisory_xact_lock(hashtext('wakewatch.shard'), %(shard)s)
+SELECT wakewatch.wait_turn('wakewatch.work', shared => true), wakewatch.wait_turn('wakewatch.shard ' || %(shard)s::integer)
 
 -- name: take_turn
 -- Shards that end together would deadlock on the rows of their hours.
-SELECT pg_advisory_xact_lock(hashtext('wakewatch.done'))
+SELECT wakewatch.wait_turn('wakewatch.done')
 
 -- name: frontier
 SELECT max(frontier) FROM wakewatch.progress
@@ -55,8 +55,21 @@ SET due = ARRAY(SELECT DISTINCT unnest(known.due || excluded.due))
 UPDATE wakewatch.scored_hours SET model_version = %(version)s
 WHERE detector = %(detector)s AND hour >= %(since)s AND hour < %(until)s
 
+-- name: earlier_models_due
+SELECT DISTINCT s.detector, model_version FROM wakewatch.scored_hours AS s JOIN wakewatch.models ON version = model_version
+WHERE due IS NOT NULL AND NOT is_current
+
+-- name: replace_model
+UPDATE wakewatch.scored_hours SET model_version = %(current)s WHERE model_version = %(version)s AND due IS NOT NULL
+
+-- name: still_typed
+-- Of these vessels, how many were scored with a type, and how many of those still have one in {types}.
+SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT FROM {types} AS i WHERE i.mmsi = v.mmsi AND i.ship_type > 0))
+FROM wakewatch.vessels AS v WHERE mmsi = ANY(%(vessels)s::integer[]) AND v.ship_type IS NOT NULL
+
 -- name: due_hours
-SELECT DISTINCT hour FROM wakewatch.scored_hours WHERE due IS NOT NULL ORDER BY hour LIMIT %(most)s
+SELECT DISTINCT hour FROM wakewatch.scored_hours WHERE due IS NOT NULL AND hour >= %(since)s AND coalesce(model_version <> ALL(%(unusable)s::integer[]), true)
+ORDER BY hour LIMIT %(most)s
 
 -- name: reports_seen
 SELECT coalesce(sum(reports), 0)::bigint FROM (
@@ -96,7 +109,8 @@ INSERT INTO wakewatch.arrivals VALUES (%(name)s, %(arrival)s)
 ON CONFLICT (name) DO UPDATE SET arrival = excluded.arrival WHERE arrivals.arrival IS DISTINCT FROM excluded.arrival
 
 -- name: seen_counts
-SELECT hour, max(reports) FROM wakewatch.seen_hours WHERE hour >= %(since)s AND hour < %(until)s AND reports > 0
+SELECT hour, max(reports), max(cardinality(vessels)) FROM wakewatch.seen_hours
+WHERE hour >= %(since)s AND hour < %(until)s AND reports > 0
 GROUP BY hour ORDER BY hour
 
 -- name: hours_with

@@ -63,7 +63,11 @@ WHERE slot < %(before)s AND NOT EXISTS (
 
 -- name: rule_findings
 -- A rule joins findings across a gap, so an episode that ended within it may yet grow.
-WITH silences AS (DELETE FROM wakewatch.last_reports WHERE slot < %(before)s)
+WITH silences AS (DELETE FROM wakewatch.last_reports WHERE slot < %(before)s), edges AS (
+    -- A vessel's last one may be the start of a gap that has yet to end.
+    DELETE FROM wakewatch.gap_edges AS e WHERE slot < %(before)s AND EXISTS (
+        SELECT FROM wakewatch.gap_edges WHERE mmsi = e.mmsi AND slot > e.slot AND slot < %(before)s)
+)
 DELETE FROM wakewatch.rule_findings AS f
 WHERE f.ended_at < %(before)s - %(gap)s AND NOT EXISTS (
     SELECT FROM wakewatch.alerts AS a

@@ -1,31 +1,32 @@
 -- name: add_finding
 INSERT INTO wakewatch.rule_findings
-VALUES (%(mmsi)s, %(slot)s, %(kind)s, %(started_at)s, %(ended_at)s, %(key_at)s, %(score)s,
-    %(longitude)s, %(latitude)s, %(reason)s, %(rule_zone)s)
+VALUES (%(mmsi)s, %(slot)s, %(rule)s, %(started_at)s, %(ended_at)s, %(key_at)s, %(score)s,
+    %(longitude)s, %(latitude)s, %(reason)s, %(rule_zone)s, %(magnitude)s)
 
 -- name: findings
 -- The findings of a period, and the rest of every standing episode that reaches into it.
-SELECT f.mmsi, kind, started_at, ended_at, key_at, score, longitude, latitude, reason, rule_zone
+SELECT f.mmsi, %(kind)s::text, started_at, ended_at, key_at, score, longitude, latitude, reason, rule_zone, magnitude
 FROM wakewatch.rule_findings AS f, LATERAL (
     SELECT least(min(started_at), %(since)s) AS since, greatest(max(ended_at), %(until)s) AS until
     FROM wakewatch.alerts AS a
-    WHERE a.mmsi = f.mmsi AND a.rule_zone IS NOT DISTINCT FROM f.rule_zone AND detector = %(kind)s AND status <> 'withdrawn'
+    WHERE a.mmsi = f.mmsi AND a.rule_zone IS NOT DISTINCT FROM f.rule_zone AND detector = %(rule)s AND status <> 'withdrawn'
         AND ended_at >= %(since)s AND started_at <= %(until)s
 ) AS reach
-WHERE f.mmsi = ANY(%(vessels)s::integer[]) AND kind = %(kind)s AND ended_at >= since AND started_at <= until
+WHERE f.mmsi = ANY(%(vessels)s::integer[]) AND kind = %(rule)s AND ended_at >= since AND started_at <= until
 
 -- name: unjudge
 INSERT INTO wakewatch.unjudged_hours
 SELECT hour FROM wakewatch.scored_hours
-WHERE detector = 'rules' AND due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
+WHERE detector IN ('rules', 'dark') AND due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
 
--- name: take_unjudged
-WITH taken AS (
-    DELETE FROM wakewatch.unjudged_hours
-    WHERE hour < (SELECT min(hour) FROM wakewatch.unjudged_hours) + %(hours)s * interval '1 hour'
-    RETURNING hour
-)
-SELECT min(hour), max(hour) FROM taken
+-- name: first_unjudged
+SELECT min(hour) FROM wakewatch.unjudged_hours WHERE hour >= %(since)s
+
+-- name: last_unjudged
+SELECT max(hour) FROM wakewatch.unjudged_hours WHERE hour < %(until)s
+
+-- name: judged
+DELETE FROM wakewatch.unjudged_hours WHERE hour >= %(since)s AND hour < %(until)s
 
 -- name: last_reports
 SELECT slot, mmsi, date_part('epoch', slot)::bigint / 60, longitude, latitude, speed_kn, course_deg
@@ -34,3 +35,22 @@ ORDER BY slot, mmsi
 
 -- name: dark_vessels
 SELECT mmsi FROM wakewatch.alerts WHERE detector = 'dark' AND started_at >= %(since)s AND started_at < %(until)s
+
+-- name: forget_jumps
+DELETE FROM wakewatch.rule_findings
+WHERE mmsi = ANY(%(vessels)s::integer[]) AND kind = 'jump' AND ended_at >= %(since)s AND started_at < %(until)s
+
+-- name: gap_edges
+-- Those in the period, with each vessel's last before it and first after it, as binary arrays.
+SELECT array_send(array_agg(mmsi)), array_send(array_agg(date_part('epoch', slot))), array_send(array_agg(longitude)),
+    array_send(array_agg(latitude)), array_send(array_agg(top_kn)), array_send(array_agg(after_gap))
+FROM (
+    SELECT edge.* FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi), LATERAL (
+        (SELECT * FROM wakewatch.gap_edges WHERE mmsi = vessel.mmsi AND slot < %(since)s ORDER BY slot DESC LIMIT 1)
+        UNION ALL
+        (SELECT * FROM wakewatch.gap_edges WHERE mmsi = vessel.mmsi AND slot >= %(since)s AND slot < %(until)s)
+        UNION ALL
+        (SELECT * FROM wakewatch.gap_edges WHERE mmsi = vessel.mmsi AND slot >= %(until)s ORDER BY slot LIMIT 1)
+    ) AS edge
+    ORDER BY mmsi, slot
+) AS edges

@@ -1,12 +1,18 @@
 -- name: begin
-WITH begun AS (INSERT INTO wakewatch.runs (flow) VALUES (%(flow)s) RETURNING run_id)
+WITH begun AS (INSERT INTO wakewatch.runs (flow, alive_at) VALUES (%(flow)s, now()) RETURNING run_id)
 SELECT run_id, pg_advisory_lock(7246, run_id) FROM begun
 
+-- name: beat
+UPDATE wakewatch.runs SET alive_at = now() WHERE run_id = %s
+
 -- name: end
-UPDATE wakewatch.runs SET ended_at = now(), failed = %(failed)s, message = %(message)s WHERE run_id = %(run_id)s
+UPDATE wakewatch.runs
+SET (ended_at, failed, cancelled, partly_done, message) = (now(), %(failed)s, %(cancelled)s, %(partly_done)s, %(message)s)
+WHERE run_id = %(run_id)s
 
 -- name: add
-INSERT INTO wakewatch.runs (flow, ended_at, failed, message) VALUES (%(flow)s, now(), %(failed)s, %(message)s)
+INSERT INTO wakewatch.runs (flow, ended_at, failed, cancelled, partly_done, message)
+VALUES (%(flow)s, now(), %(failed)s, %(cancelled)s, %(partly_done)s, %(message)s)
 
 -- name: publish_settings
 UPDATE wakewatch.settings
@@ -14,17 +20,6 @@ SET (time_zone, alert_budget, stale_hours, stale_model_days)
     = (%(time_zone)s, %(alert_budget)s, %(stale_hours)s, %(stale_model_days)s)
 WHERE (time_zone, alert_budget, stale_hours, stale_model_days)
     <> (%(time_zone)s, %(alert_budget)s, %(stale_hours)s, %(stale_model_days)s)
-
--- name: health
-SELECT * FROM reporting.health
-
--- name: last_failures
-SELECT flow, started_at, status, message FROM (
-    SELECT DISTINCT ON (flow) * FROM reporting.runs
-    WHERE status <> 'running' AND flow <> 'rescore' AND started_at > now() - interval '35 days'
-    ORDER BY flow, run_id DESC
-) AS latest
-WHERE status <> 'completed'
 
 -- name: take_turn
 SELECT pg_advisory_xact_lock(hashtext('wakewatch.notices'))

@@ -19,10 +19,11 @@ FROM {reports} AS reports
 WHERE %(vessels)s::integer[] IS NULL OR mmsi = ANY(%(vessels)s::integer[])
 
 -- name: digests
--- Changes when a vessel gains, loses or alters a report in the period.
-SELECT array_send(array_agg(mmsi)), array_send(array_agg(count)), array_send(array_agg(digest))
+-- Changes when a vessel gains, loses or alters a report in the period. With it, roughly where the vessel was.
+SELECT array_send(array_agg(mmsi)), array_send(array_agg(count)), array_send(array_agg(digest)),
+    array_send(array_agg(coalesce(lon, 'NaN'))), array_send(array_agg(coalesce(lat, 'NaN')))
 FROM (
-    SELECT mmsi, count(*), coalesce(sum(hashfloat8(
+    SELECT mmsi, count(*), min(lon) AS lon, min(lat) AS lat, coalesce(sum(hashfloat8(
         date_part('epoch', ts) + lon * 1009 + lat * 3011
         + coalesce(nullif(sog, 'NaN'), -1) * 7 + coalesce(nullif(cog, 'NaN'), -1) / 7)), 0) AS digest
     FROM {reports} AS reports

@@ -4,7 +4,7 @@ DELETE FROM wakewatch.{table} AS w
 USING unnest(%(vessels)s::integer[], %(since_s)s::bigint[], %(until_s)s::bigint[]) AS due (mmsi, since_s, until_s),
 LATERAL (
     SELECT ctid FROM wakewatch.{table}
-    WHERE mmsi = due.mmsi AND slot >= to_timestamp(since_s) AND slot < to_timestamp(until_s)
+    WHERE mmsi = due.mmsi AND slot >= to_timestamp(since_s) AND slot < to_timestamp(until_s) AND {only}
     OFFSET 0
 ) AS found
 WHERE w.ctid = found.ctid
@@ -19,13 +19,13 @@ SET name = excluded.name, call_sign = excluded.call_sign, imo = excluded.imo,
 
 -- name: add_finding
 INSERT INTO wakewatch.findings
-    (mmsi, slot, label, score, started_at, ended_at, key_at, longitude, latitude, reason, faster)
+    (mmsi, slot, label, score, started_at, ended_at, key_at, longitude, latitude, reason, faster, magnitude)
 VALUES (%(mmsi)s, %(slot)s, %(label)s, %(score)s, %(started_at)s, %(ended_at)s, %(key_at)s,
-    %(longitude)s, %(latitude)s, %(reason)s, %(faster)s)
+    %(longitude)s, %(latitude)s, %(reason)s, %(faster)s, %(magnitude)s)
 
 -- name: findings
 -- The findings of a period, and the rest of every standing episode that reaches into it.
-SELECT mmsi, label, score, started_at, ended_at, key_at, longitude, latitude, reason
+SELECT mmsi, label, score, started_at, ended_at, key_at, longitude, latitude, reason, faster, magnitude
 FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi)
 CROSS JOIN LATERAL (
     SELECT least(min(started_at), %(since)s) AS since, greatest(max(ended_at), %(until)s) AS until
@@ -42,19 +42,20 @@ WHERE ended_at >= since AND started_at <= until AND slot >= since - interval '1 
             AND wakewatch.in_season(z, f.key_at)))
 
 -- name: evidence
--- Those of each vessel's latest windows that are under its present class. Time in port costs no evidence.
+-- Each vessel's latest windows. Time in port costs no evidence.
 SELECT
     v.mmsi,
     date_part('epoch', w.slot)::bigint / 60,
     date_part('epoch', w.started_at)::bigint / 60,
     date_part('epoch', w.ended_at)::bigint / 60,
+    array_position(%(classes)s, w.declared_class) - 1,
     w.log_odds, w.threshold, w.evidence_min, w.speed_kn, w.turn_deg, w.longitude, w.latitude,
     w.model_version, w.grounds
 FROM wakewatch.vessels AS v
 CROSS JOIN LATERAL (
     SELECT * FROM wakewatch.imitation_windows WHERE mmsi = v.mmsi ORDER BY slot DESC LIMIT %(windows)s
 ) AS w
-WHERE v.mmsi = ANY(%(vessels)s::integer[]) AND w.declared_class = v.declared_class
+WHERE v.mmsi = ANY(%(vessels)s::integer[])
 ORDER BY v.mmsi, w.slot
 
 -- name: store_imitation
@@ -92,6 +93,24 @@ WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND a.st
             AND (w.declared_class <> v.declared_class OR EXISTS (
                 SELECT FROM wakewatch.imitation_windows AS later
                 WHERE later.mmsi = a.mmsi AND later.slot > a.ended_at + %(gap)s))))
+
+-- name: beyond_reviews
+-- For each reviewed imitation alert of these vessels, the first minute that its review no longer covers, and
+-- whether that is because the vessel then went to work in a closure.
+SELECT a.mmsi, date_part('epoch', coalesce(closure.slot, r.ended_at + %(runs_on)s + interval '1 minute'))::bigint / 60,
+    closure.slot IS NOT NULL
+FROM wakewatch.alerts AS a
+CROSS JOIN LATERAL (
+    SELECT ended_at, magnitude FROM wakewatch.reviews WHERE alert_id = a.alert_id ORDER BY review_id DESC LIMIT 1
+) AS r
+CROSS JOIN LATERAL (
+    SELECT min(w.slot) AS slot FROM wakewatch.imitation_windows AS w JOIN wakewatch.zones AS z
+        ON z.kind = 'closure' AND ST_Intersects(z.geom, ST_Point(w.longitude, w.latitude, 4326))
+    WHERE r.magnitude = 0 AND w.mmsi = a.mmsi AND w.ended_at > r.ended_at
+        AND w.slot BETWEEN r.ended_at - interval '1 hour' AND r.ended_at + %(runs_on)s
+        AND w.log_odds > w.threshold AND w.speed_kn < %(working_kn)s AND wakewatch.in_season(z, w.ended_at)
+) AS closure
+WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation'
 
 -- name: add_up_hours
 INSERT INTO wakewatch.watched_hours

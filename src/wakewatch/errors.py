@@ -15,3 +15,7 @@ class TooLittleTimeError(WakewatchError):
 
 class UnreachableError(WakewatchError):
     """A server did not answer, and may do so later."""
+
+
+class PartlyDoneError(WakewatchError):
+    """A run did all that it could, and `reporting.health` names what it could not."""

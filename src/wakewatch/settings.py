@@ -48,11 +48,14 @@ class RuleSettings(Section):
     type_change: bool = True
     shared_mmsi: bool = True
     dark: bool = True
+    jump: bool = True
 
 
 class HealthSettings(Section):
     stale_hours: float = Field(3.0, gt=0, le=24 * 366 * 100)
     stale_model_days: float = Field(22.0, gt=0, le=36600)
+    disk_days: float = Field(14.0, ge=0, le=3660)
+    database_gb: float | None = Field(None, gt=0, le=10**9)
 
 
 class NotifySettings(Section):
@@ -67,6 +70,7 @@ class RetentionSettings(Section):
     reports_days: float | None = Field(None, ge=1, le=36600)
     verdicts_days: float | None = Field(None, ge=1, le=36600)
     models_days: float | None = Field(None, ge=1, le=36600)
+    daily_reports_days: float | None = Field(None, ge=1, le=36600)
 
 
 class Settings(BaseSettings):

@@ -9,6 +9,7 @@ from wakewatch.db.session import connect
 from wakewatch.db.tables import alerts
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
+from wakewatch.models.episodes import Episodes
 from wakewatch.tasks.alerts import reconcile
 from wakewatch.tasks.anomaly_verdicts import write_verdicts
 from wakewatch.tasks.due import Due
@@ -18,6 +19,7 @@ from wakewatch.tasks.source import open_source
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 LON, LAT = -74.12345678901234, 1.5e-7
+AS_FOUND = Episodes(gap=timedelta(), runs_on=timedelta())
 
 
 def test_the_table_matches_the_migration(engine):
@@ -37,7 +39,7 @@ def test_an_absorbed_alert_is_withdrawn_and_reopens_when_the_episodes_part(setti
         spans = [(START + first * HOUR, START + last * HOUR) for first, last in spans_h]
         found = [Alert(7, "speed", *span, span[0], 0.9, np.float64(LON), LAT, "100% odd") for span in spans]
         reconcile(
-            connection, Detector.ANOMALY, np.array([7]), Period(START, START + 9 * HOUR), found, timedelta()
+            connection, Detector.ANOMALY, np.array([7]), Period(START, START + 9 * HOUR), found, AS_FOUND
         )
         return connection.execute("SELECT alert_id, status FROM reporting.alerts ORDER BY 1").fetchall()
 
@@ -53,9 +55,9 @@ def test_an_hour_that_has_lost_its_reports_loses_its_alerts(settings):
     alert = Alert(7, "speed", START, START, START, 0.9, LON, LAT, "odd")
     due = Due(1, (vessels << 32) + int(START.timestamp()) // 3600, hour, START)
     with connect(settings) as connection, open_source(settings) as source:
-        reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], timedelta())
+        reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], AS_FOUND)
 
-        assert (
-            write_verdicts(connection, None, pull_history(Identities(connection, source), [hour]), due) == 0
-        )
+        assert write_verdicts(
+            connection, None, pull_history(Identities(connection, source), [hour]), due
+        ) == (0, [])
         assert connection.execute("SELECT status FROM reporting.alerts").fetchall() == [("withdrawn",)]

@@ -11,6 +11,7 @@ from sqlalchemy import text
 from wakewatch.db.engine import database
 from wakewatch.db.session import connect
 from wakewatch.errors import WakewatchError
+from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.settings import ImitationSettings, Settings, using
@@ -69,7 +70,7 @@ class TestWithAModel:
     def template(self, imitation_only):
         return imitation_only
 
-    def test_the_frontier_falls_when_its_reports_are_deleted(self, engine, load, port):
+    def test_the_frontier_falls_when_its_reports_are_deleted_and_the_operator_asks(self, engine, load, port):
         end = port.reports.ts.max()
         score()
         before = pd.read_sql(WINDOWS, engine)
@@ -79,6 +80,11 @@ class TestWithAModel:
         assert score(until=end).plan.frontier == end + 1000 * HOUR
 
         execute(engine, f"DELETE FROM ais.positions WHERE ts > '{end}'")
+        with pytest.raises(
+            WakewatchError, match="--since 2024-07-13T02:00 --until 2024-07-13T04:00 --drop-empty"
+        ):
+            score()
+        rescore(datetime(2024, 7, 13, 2, tzinfo=UTC), datetime(2024, 7, 13, 4, tzinfo=UTC), drop_empty=True)
 
         assert score(until=end - HOUR).plan.frontier == end
         assert_frame_equal(pd.read_sql(WINDOWS, engine), before)
@@ -99,7 +105,7 @@ class TestWithAModel:
         assert_frame_equal(in_two_steps, pd.read_sql(WINDOWS, engine))
 
     def test_a_name_that_arrives_alone_reaches_the_views_and_the_verdict(self, engine, load, port):
-        mmsi = next(case.mmsi for case in port.cases if case.kind == "imitation")
+        mmsi = port.reports.mmsi[port.reports.name.str.contains("NET BUOY")].iloc[0]
         own = f"SELECT name, verdict FROM reporting.imitation_verdicts WHERE mmsi = {mmsi}"
         execute(engine, f"UPDATE ais.identities SET name = NULL WHERE mmsi = {mmsi}")
         score()
@@ -113,6 +119,31 @@ class TestWithAModel:
         before = pd.read_sql(progress, engine)
         assert score().windows == {}
         assert_frame_equal(pd.read_sql(progress, engine), before)
+
+    def test_a_buoys_name_does_not_clear_a_suspect(self, engine, port):
+        mmsi = next(case.mmsi for case in port.cases if case.kind == "imitation")
+        own = f"""SELECT v.name, verdict, status FROM reporting.imitation_verdicts AS v
+            JOIN reporting.alerts USING (mmsi) WHERE mmsi = {mmsi}"""
+        score()
+
+        execute(engine, f"UPDATE ais.identities SET name = 'NET BUOY 1' WHERE mmsi = {mmsi}")
+        score()
+
+        assert pd.read_sql(own, engine).to_numpy().tolist() == [["NET BUOY 1", "suspected", "open"]]
+
+    def test_a_disguise_that_is_dropped_before_the_run_still_raises_its_alert(self, engine, port):
+        mmsi = next(case.mmsi for case in port.cases if case.kind == "imitation")
+        last = port.reports[port.reports.mmsi == mmsi].tail(1)
+        execute(
+            engine,
+            f"UPDATE ais.identities SET ship_type = 30 WHERE mmsi = {mmsi} AND ts = '{last.ts.item()}'",
+        )
+
+        score()
+
+        own = f"""SELECT verdict, status FROM reporting.imitation_verdicts JOIN reporting.alerts USING (mmsi)
+            WHERE mmsi = {mmsi} AND kind = 'imitation'"""
+        assert pd.read_sql(own, engine).to_numpy().tolist() == [["declared_fishing", "open"]]
 
     @pytest.mark.parametrize("other", [0, 2])
     def test_a_model_of_another_format_is_refused(self, engine, other):

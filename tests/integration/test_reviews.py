@@ -1,7 +1,7 @@
 """An officer's day: alerts, reviews, silences, zones and rules."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import shapely
@@ -111,6 +111,101 @@ def test_a_reviewed_episode_keeps_its_alert_whatever_becomes_of_its_reports(bure
     execute(bureau, "INSERT INTO voyages TABLE lost")
     score()
     assert state() == [[alert_id, "dismissed"]]
+
+
+def test_a_jump_after_a_dismissed_turn_is_a_new_alert_that_points_to_it(bureau, engine, port):
+    case = case_of(port, "course")
+    score(until=case.ended_at + HOUR / 6)
+    (turn,) = alerts_on(engine, case).alert_id
+    run("review", turn, "dismiss")
+    later = f"mmsi = {case.mmsi} AND ts > '{case.ended_at + HOUR / 4}'"
+    execute(bureau, f"UPDATE voyages SET lat = lat + 0.4 WHERE {later}")
+
+    for step in score, lambda: again(port):
+        step()
+        old, new = alerts_on(engine, case).itertuples()
+        assert (old.kind, old.status, old.ended_at < case.ended_at + HOUR / 4) == (
+            "course",
+            "dismissed",
+            True,
+        )
+        assert (new.kind, new.status, new.follows_alert_id) == ("position", "open", turn)
+    assert f"Follows: alert {turn}" in run("alerts", new.alert_id)
+
+
+def test_a_silence_of_one_kind_does_not_hide_a_jump_in_the_same_episode(bureau, engine, port):
+    case = case_of(port, "course")
+    run("silence", "--kind", "course", "--since", "2024-06-01", "--until", "2024-06-02")
+    execute(bureau, f"UPDATE voyages SET lat = lat + 0.4 WHERE mmsi = {case.mmsi} AND ts > '{case.ended_at}'")
+
+    score()
+
+    assert alerts_on(engine, case).status.tolist() == ["open"]
+
+
+@pytest.mark.parametrize(
+    ("later_kn", "hours", "statuses"),
+    [(13, 2, ["dismissed"]), (25, 2, ["dismissed", "open"]), (12, 4, ["dismissed", "open"])],
+    ids=["running on", "much faster", "long after"],
+)
+def test_a_dismissed_rule_alert_covers_only_more_of_the_same(
+    bureau, engine, tmp_path, later_kn, hours, statuses
+):
+    load_zone(tmp_path, "Fjord", 20, 1, "--kind", "speed_limit", "--speed-limit", 8, size=2)
+    execute(engine, "UPDATE wakewatch.models SET is_current = false")
+    execute(
+        bureau,
+        f"""TRUNCATE voyages; INSERT INTO voyages (mmsi, ts, lon, lat, sog, cog)
+        SELECT 201000001, '2024-06-01 08:00Z'::timestamptz + n * interval '1m', 20, n / 300.0,
+            CASE WHEN n < 70 THEN 12 ELSE {later_kn} END, 0
+        FROM generate_series(0, {hours * 60 - 1}) AS n""",
+    )
+    score(until=datetime(2024, 6, 1, 8, 30, tzinfo=UTC))
+    run("review", 1, "dismiss")
+
+    for hour in range(9, 13):
+        score(until=datetime(2024, 6, 1, hour, 30, tzinfo=UTC))
+
+    alerts = read(engine, "SELECT status, follows_alert_id FROM reporting.alerts ORDER BY alert_id")
+    assert alerts.status.tolist() == statuses
+    assert set(alerts.follows_alert_id[1:]) <= {1}
+
+
+def test_a_dismissed_suspect_is_raised_again_when_it_works_in_a_closure(bureau, engine, port, tmp_path):
+    case = case_of(port, "imitation")
+    score(until=port.history_until + HOUR)
+    (first,) = alerts_on(engine, case).itertuples()
+    run("review", first.alert_id, "dismiss")
+    score(until=port.history_until + 2 * HOUR)
+    assert alerts_on(engine, case).status.tolist() == ["dismissed"]
+    load_zone(tmp_path, "Bank", first.longitude, first.latitude, "--kind", "closure", size=1)
+
+    score()
+
+    _, new = alerts_on(engine, case).itertuples()
+    assert (new.status, new.follows_alert_id, new.score > 1) == ("open", first.alert_id, True)
+    run("review", new.alert_id, "confirm")
+    again(port)
+    assert alerts_on(engine, case).status.tolist() == ["dismissed", "confirmed"]
+
+
+def test_a_jump_across_a_gap_of_hours_follows_late_reports(bureau, engine):
+    voyage = """INSERT INTO voyages (mmsi, ts, lon, lat, sog, cog, ship_type)
+        SELECT 201000001, '2024-06-01 {}Z'::timestamptz + n * interval '1m', {}, n / 300.0, 12, 0, 70
+        FROM generate_series(0, 9) AS n"""
+    own = "SELECT kind, status, reason FROM reporting.alerts WHERE mmsi = 201000001 AND model_version IS NULL"
+    execute(bureau, voyage.format("11:30", 30))
+    score()
+    assert read(engine, own).empty
+
+    execute(bureau, voyage.format("07:00", 20))
+    score()
+
+    ((kind, status, reason),) = read(engine, own).to_numpy()
+    assert (kind, status, reason[:44]) == ("position", "open", "position jumped 1,112 km across a gap of 4 h")
+    execute(bureau, "UPDATE voyages SET lon = 30 WHERE mmsi = 201000001")
+    score()
+    assert read(engine, own).status.tolist() == ["withdrawn"]
 
 
 def test_a_silence_goes_by_the_time_of_the_behaviour_and_keeps_its_alerts(bureau, engine, port):

@@ -65,7 +65,7 @@ def test_a_second_run_writes_nothing(engine, load, port):
     tables = read(
         engine,
         "SELECT schemaname || '.' || tablename AS name FROM pg_tables WHERE schemaname = 'wakewatch'"
-        " AND tablename <> 'runs'",
+        " AND tablename NOT IN ('runs', 'disks', 'problems')",
     )
     versions = " UNION ALL ".join(f"SELECT xmin::text, ctid::text FROM {name}" for name in tables.name)
     before = read(engine, versions)

@@ -14,7 +14,7 @@ from wakewatch.models.imitation.calibration import calibrate
 from wakewatch.models.imitation.features import TOPICS, Topic
 from wakewatch.models.imitation.forest import cross_fit
 from wakewatch.models.imitation.presets import DEFAULT, PAPER
-from wakewatch.models.imitation.vessels import WindowScores, judge_vessels, raise_alert
+from wakewatch.models.imitation.vessels import WindowScores, judge_vessels, raise_alerts
 from wakewatch.models.lanes import learn_lanes
 from wakewatch.models.ships import Declarations, ShipClass
 from wakewatch.models.tracks import clean
@@ -132,9 +132,9 @@ def test_all_six_verdicts():
         2: (CARGO, False, scores([2, 2], [1.0, -3.0]), "consistent"),
         3: (CARGO, False, scores([3], 3.0), "insufficient_data"),
         4: (ShipClass.UNKNOWN, False, scores([4, 4], 3.0), "type_unknown"),
-        5: (CARGO, True, scores([5, 5], 3.0), "likely_gear"),
+        5: (CARGO, True, scores([5, 5], -3.0), "likely_gear"),
         6: (FISHING, False, scores([6, 6], 3.0), "declared_fishing"),
-        7: (CARGO, True, scores([7, 7], 3.0, speed_kn=[3, 9]), "suspected"),  # no buoy makes 9 kn
+        7: (CARGO, True, scores([7, 7], -3.0, speed_kn=[3, 9]), "consistent"),  # no buoy makes 9 kn
     }
     classes, gear_names, windows, expected = zip(*vessels.values(), strict=True)
 
@@ -146,8 +146,25 @@ def test_all_six_verdicts():
     assert judged.fishing_probability[1] == pytest.approx(1 / (1 + np.e))
 
 
+@pytest.mark.parametrize("named_like_gear", [False, True])
+@pytest.mark.parametrize(
+    ("hours", "turns_back", "verdict"),
+    [(2, False, "suspected"), (8, True, "suspected"), (8, False, "likely_gear")],
+    ids=["one tow", "to and fro", "carried by a current"],
+)
+def test_only_its_motion_clears_what_looks_like_fishing(named_like_gear, hours, turns_back, verdict):
+    miles = np.arange(3 * hours)  # one a window, at 3 kn
+    windows = replace(scores([1] * len(miles), 3.0), latitude=(abs(miles - 9) if turns_back else miles) / 60)
+
+    judged = judge_vessels(np.array([1]), np.array([CARGO]), np.array([named_like_gear]), windows)
+
+    assert judged.verdict.tolist() == [verdict]
+
+
 def test_the_reason_names_the_strongest_grounds_and_asks_only_for_a_check():
-    assert raise_alert(scores([1] * 6, [4.0, 4, 4, -1, -1, -1])).reason == (
+    (alert,) = raise_alerts(scores([1] * 6, [4.0, 4, 4, -1, -1, -1]), [])
+
+    assert alert.reason == (
         "Declares itself cargo, but moved like a fishing vessel for 1.0 of 2.0 h watched, judging by "
         "its speeds (about 3.0 kn); its rhythm of slow and fast spells. "
         "Grounds for a check, not proof."

@@ -6,13 +6,15 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from pyproj import Geod
 from voyages import NOON, northbound, reports
 
 from wakewatch.models.history import History
 from wakewatch.models.lines import line_of
 from wakewatch.models.rules.dark import gone_dark, last_reports
 from wakewatch.models.rules.identity import shared_mmsis, type_changes
-from wakewatch.models.rules.in_zones import zone_findings
+from wakewatch.models.rules.in_zones import entries, fishing_in_closures, speeding
+from wakewatch.models.rules.jumps import gap_edges, jumps
 from wakewatch.models.rules.kinds import Rule
 from wakewatch.models.rules.spells import join_findings
 from wakewatch.models.ships import Declarations, ShipClass
@@ -30,7 +32,12 @@ def history(*parts, declared=((0, CARGO),)):
 
 def in_zone(kind, speed_kn, ship_class=CARGO, limit=None, season=(101, 1231), time_zone="UTC"):
     voyage = history(northbound(200, speed_kn=speed_kn), declared=[(0, ship_class)])
-    found = list(zone_findings(voyage, [Zone("Bank", kind, limit, *season, BOX)], ZoneInfo(time_zone)))
+    zones = [Zone("Bank", kind, limit, *season, BOX)]
+    found = [
+        f
+        for rule in (speeding, entries, fishing_in_closures)
+        for f in rule(voyage, zones, ZoneInfo(time_zone))
+    ]
     return [alert for rule in Rule for alert in join_findings(rule, (f for f in found if f.kind == rule))]
 
 
@@ -45,7 +52,7 @@ def test_a_speed_limit_allows_a_knot_and_gives_one_alert_across_hours():
 def test_each_zone_has_its_own_alert():
     zones = [Zone(name, ZoneKind.NO_ENTRY, None, 101, 1231, BOX) for name in "AB"]
 
-    alerts = join_findings(Rule.NO_ENTRY, zone_findings(history(northbound()), zones, ZoneInfo("UTC")))
+    alerts = join_findings(Rule.NO_ENTRY, entries(history(northbound()), zones, ZoneInfo("UTC")))
 
     assert [(alert.rule_zone, alert.reason[-1]) for alert in alerts] == [("A", "A"), ("B", "B")]
 
@@ -122,3 +129,50 @@ def test_a_line_over_the_date_line_is_split_and_keeps_its_length(start, lat, way
 
     assert len(line.geoms) == 2
     assert line.length == pytest.approx(0.16)
+
+
+def gap_jumps(*parts, declared=((0, CARGO),)):
+    return list(jumps(gap_edges(history(*parts, declared=declared))))
+
+
+def turning_up(after_min, north_km, reports_after=30, every_s=60):
+    """An hour's voyage, and its sequel after a gap."""
+    before = northbound(60, every_s)
+    after = northbound(600, every_s, lat=before.lat[-1] + north_km / 111.195)[:reports_after]
+    return before, replace(after, time_s=after.time_s + (60 + after_min) * 60)
+
+
+@pytest.mark.parametrize("every_s", [2, 60, 900])
+def test_a_jump_across_a_gap_is_a_position_alert(every_s):
+    (alert,) = gap_jumps(*turning_up(11, 100, 500, every_s))
+
+    assert (alert.kind, f"{alert.started_at:%H:%M} {alert.key_at:%H:%M}") == ("position", "13:00 13:11")
+    assert alert.reason == "position jumped 100 km across a gap of 11 min, which would take 295 kn"
+
+
+@pytest.mark.parametrize(("reports_after", "every_s", "alerts"), [(2, 60, 0), (3, 60, 1), (20, 2, 0)])
+def test_later_reports_must_bear_the_new_place_out(reports_after, every_s, alerts):
+    assert len(gap_jumps(*turning_up(11, 100, reports_after, every_s))) == alerts
+
+
+@pytest.mark.parametrize("stray_min", [61, 75, 89])
+def test_a_stray_fix_beside_or_inside_a_gap_neither_makes_nor_hides_a_jump(stray_min):
+    stray = reports([stray_min * 60], 40, 10)
+
+    assert not gap_jumps(*turning_up(30, 11), stray)
+    assert [round(alert.magnitude / 1000) for alert in gap_jumps(*turning_up(30, 500), stray)] == [500]
+
+
+def test_a_fast_craft_may_go_further_in_a_gap_than_a_ship():
+    assert gap_jumps(*turning_up(60, 100))
+    assert not gap_jumps(*turning_up(60, 100), declared=[(0, ShipClass.PLEASURE)])
+
+
+@given(st.integers(11, 5000), st.floats(0, 35), st.floats(-180, 180), st.floats(-60, 60), st.floats(0, 360))
+def test_no_distance_that_a_ship_can_sail_is_a_jump(gap_min, speed_kn, lon, lat, course_deg):
+    far_lon, far_lat, _ = Geod(ellps="WGS84").fwd(lon, lat, course_deg, speed_kn * 1852 * gap_min / 60)
+    times = np.arange(5) * 60
+
+    assert not gap_jumps(
+        reports(times, lon, lat, 0), reports(times + (4 + gap_min) * 60, far_lon, far_lat, 0)
+    )

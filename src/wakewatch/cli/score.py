@@ -26,9 +26,7 @@ def rescore(
     until: End,
     drop_empty: Annotated[
         bool,
-        typer.Option(
-            "--drop-empty", help="Take back the verdicts of first hours that have lost their reports."
-        ),
+        typer.Option("--drop-empty", help="Take back the verdicts of hours that have lost their reports."),
     ] = False,
 ) -> None:
     """Score a period again, with the current models and any reports that came too late."""

@@ -9,6 +9,7 @@ def status() -> None:
     """Say whether the feed, the scoring and the models are fresh. Exits with 1 if not."""
     from wakewatch.db.session import connect
     from wakewatch.settings import Settings
+    from wakewatch.tasks.disks import watch_disks
     from wakewatch.tasks.health import read_health
     from wakewatch.tasks.runs import publish_settings
 
@@ -16,6 +17,7 @@ def status() -> None:
     # Judged by this command's settings, but only runs change what the views go by.
     with connect(settings) as connection, connection.transaction(force_rollback=True):
         publish_settings(connection, settings)
+        watch_disks(connection, settings)
         health = read_health(connection)
     typer.echo(as_launched(str(health)))
     raise typer.Exit(int(bool(health.problems)))

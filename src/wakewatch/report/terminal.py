@@ -21,6 +21,7 @@ def show_alerts(alerts: Sequence[Any], total: int, zone: ZoneInfo) -> None:
         return
     for alert in alerts:
         facts = [_vessel(alert), alert.zone and f"in {alert.zone}", _span(alert, zone)]
+        facts.append(alert.follows_alert_id and f"after the review of alert {alert.follows_alert_id}")
         status = f" ({alert.status})" * (alert.status != "open")
         _print(
             f"{alert.alert_id:>5}  {alert.score:.2f}  {alert.kind}{status}: {', '.join(filter(None, facts))}"
@@ -38,6 +39,8 @@ def show_alert(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
         f"Where:   {alert.latitude:.5f}, {alert.longitude:.5f}" + (f", in {alert.zone}" if alert.zone else "")
     )
     _print(f"Why:     {alert.reason}")
+    if alert.follows_alert_id:
+        _print(f"Follows: alert {alert.follows_alert_id}, whose review does not cover this")
     for at, reviewer, status, kind, note in connection.execute(query("alerts.reviews"), (alert.alert_id,)):
         _print(
             f"Review:  {status} as {kind} by {reviewer}, {at.astimezone(zone):%Y-%m-%d %H:%M}. {note or ''}"
