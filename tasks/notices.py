@@ -1,65 +1,78 @@
-"""Tells someone, through a Prefect block, of new problems and of new alerts with a high score. Each once."""
+"""Tells someone of new problems and of new alerts with a high score, each once.
 
-from typing import Any
+An item is recorded as told only after a message that names it was accepted. No transaction stays open while
+a message is on its way.
+"""
 
 import psycopg
-from sqlalchemy.exc import OperationalError
 
-from wakewatch.console import console
 from wakewatch.db.session import Connection, connect
-from wakewatch.errors import UnreachableError
 from wakewatch.settings import NotifySettings, Settings
 from wakewatch.sql import query
 from wakewatch.tasks.health import read_health
+from wakewatch.tasks.notice_delivery import SENDING_S, Item, deliver
 
-MOST_ALERTS = 20
-# Chat tools and mail readers would take a ship's name for markup.
-AS_TEXT = str.maketrans("<>{}", "()()")
+MOST_ALERTS = 1000  # in one turn
+LONGEST_WAIT_S = SENDING_S + 10  # for the database, and for another sender's turn to end
+UNREADABLE_HEALTH = "unreadable health"
 
 
 def notify(settings: Settings, failure: str | None) -> None:
-    """A notice that cannot be sent fails no run, and is tried again after the next."""
+    """A notice that cannot be sent fails no run, and is tried again after the next.
+
+    `failure` is told only if the database, which has the record of it, cannot be used.
+    """
     if not (settings.notify.url or settings.notify.block):
         return
     try:
-        try:
-            with connect(settings) as connection, connection.transaction():
-                _send(settings.notify, _news(connection, settings.notify))
-        except (psycopg.OperationalError, OperationalError, UnreachableError):
-            _send(settings.notify, [failure or "The database does not answer."])
-    except Exception as error:  # its text may hold the URL, which is a secret
-        console.out(f"A notice could not be sent ({type(error).__name__}). Check the settings under notify.")
+        with connect(settings) as connection:
+            _tell(connection, settings.notify)
+    except Exception as error:
+        brief = "The database does not answer, or refuses wakewatch."
+        items = [Item(f"{brief} No alerts can be told ({type(error).__name__}).", brief)]
+        items += [Item(failure, "A run failed.")] if failure else []
+        list(deliver(settings.notify, items))
 
 
-def _news(connection: Connection, settings: NotifySettings) -> list[str]:
-    connection.execute(query("runs.take_turn"))
-    problems = read_health(connection).problems
-    untold = connection.execute(query("runs.renew_problems"), {"problems": list(problems)})
-    alerts = connection.execute(query("runs.untold_alerts"), {"least_score": settings.least_score}).fetchall()
-    lines = [problems[name] for (name,) in untold]
-    for alert_id, kind, mmsi, name, key_at, reason in alerts[:MOST_ALERTS]:
-        lines.append(
-            f"Alert {alert_id}, {kind}: {name or ''} ({mmsi}) at {key_at:%Y-%m-%d %H:%M} UTC: {reason}"
+def _tell(connection: Connection, settings: NotifySettings) -> None:
+    connection.execute(query("notices.bound_waits"), {"wait": f"{LONGEST_WAIT_S}s"})
+    try:
+        connection.execute(query("notices.take_turn"))
+    except (psycopg.errors.LockNotAvailable, psycopg.errors.QueryCanceled):
+        return  # what the other sender leaves goes next time
+    for item in deliver(settings, _untold_problems(connection) + _untold_alerts(connection, settings)):
+        if item.alert:
+            connection.execute(query("notices.mark_alert"), item.alert)
+        else:
+            connection.execute(query("notices.mark_problem"), (item.problem,))
+
+
+def _untold_problems(connection: Connection) -> list[Item]:
+    try:
+        problems = read_health(connection).problems
+    except Exception as error:  # the alerts must still go out
+        problems = {
+            UNREADABLE_HEALTH: f"`wakewatch status` fails ({type(error).__name__}). Run it to see why."
+        }
+    else:
+        connection.execute(query("notices.forget_cleared_problems"), (list(problems),))
+    told = {name for (name,) in connection.execute(query("notices.told_problems"))}
+    return [
+        Item(text, "There is a new problem. See `wakewatch status`.", problem=name)
+        for name, text in problems.items()
+        if name not in told
+    ]
+
+
+def _untold_alerts(connection: Connection, settings: NotifySettings) -> list[Item]:
+    wanted = {"least_score": settings.least_score, "most": MOST_ALERTS}
+    return [
+        Item(
+            f"Alert {alert_id}, {kind}: {name or ''} ({mmsi}) at {key_at:%Y-%m-%d %H:%M} UTC: {reason}",
+            f"Alert {alert_id}, {kind}: ({mmsi}). See `wakewatch alerts {alert_id}`.",
+            alert=(alert_id, in_closure),
         )
-    return lines + [f"And {len(alerts) - MOST_ALERTS} more alerts."] * (len(alerts) > MOST_ALERTS)
-
-
-def _send(settings: NotifySettings, lines: list[str]) -> None:
-    if lines:
-        only_alerts = lines[0].startswith("Alert ")
-        block = _block(settings)
-        with block.raise_on_failure():
-            subject = "wakewatch: new alerts" if only_alerts else "wakewatch needs attention"
-            block.notify("\n".join(lines).translate(AS_TEXT), subject)
-
-
-def _block(settings: NotifySettings) -> Any:
-    from prefect.blocks.core import Block
-    from prefect.blocks.notifications import AppriseNotificationBlock, CustomWebhookNotificationBlock
-
-    if settings.url is None:
-        return Block.load(settings.block or "")
-    if (url := settings.url.get_secret_value()).startswith(("http://", "https://")):
-        body = {"subject": "{{subject}}", "text": "{{body}}"}
-        return CustomWebhookNotificationBlock(name="wakewatch", url=url, json_data=body)
-    return AppriseNotificationBlock(url=f"{url}{'&' if '?' in url else '?'}format=text")
+        for alert_id, in_closure, kind, mmsi, name, key_at, reason in connection.execute(
+            query("notices.untold_alerts"), wanted
+        )
+    ]

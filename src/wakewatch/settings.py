@@ -62,6 +62,7 @@ class NotifySettings(Section):
     url: SecretStr | None = None
     block: str | None = None
     least_score: float = Field(0.9, ge=0, le=1)
+    max_bytes: int = Field(2000, ge=160, le=1_000_000)
 
 
 class RetentionSettings(Section):
