@@ -26,7 +26,8 @@ def _anomaly_model(files: Files) -> Any:
     if ONLY_NETWORK_FILE not in files and (missing := NETWORK_FILES - files.keys()):
         raise KeyError(min(missing))
     model = AnomalyModel.from_files(files)
-    if any(model.layers.shapes().keys() - weights.keys() for weights in model.weights):
+    shapes = model.layers.shapes()
+    if any(weights[name].shape != shape for weights in model.weights for name, shape in shapes.items()):
         raise ValueError("the weights do not fit the layers")
     return model
 

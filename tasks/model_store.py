@@ -44,6 +44,7 @@ class StoredModel:
     version: int
     metrics: dict[str, Any]
     data_until: datetime
+    trained_at: datetime
 
 
 def store_model(
@@ -53,13 +54,13 @@ def store_model(
     files: Files,
     metrics: dict[str, Any],
     decision: "Decision",
-    rival: StoredModel | None,
+    current: StoredModel | None,
 ) -> tuple[int, "Decision"]:
-    """Returns its version, and the decision, which holds only while `rival` is still the current model."""
+    """Returns its version, and the decision, which holds only while `current` is still the current model."""
     row = {"detector": detector.value, "format": FORMAT, "metrics": Jsonb(metrics), **vars(period)}
     with connection.transaction():
         connection.execute(query("models.take_turn"))
-        if decision.promoted and current_models(connection).get(detector) != rival:
+        if decision.promoted and current_models(connection).get(detector) != current:
             decision = replace(decision, promoted=False, reason="another model took over while it trained")
         (version,) = next(connection.execute(query("models.store"), row | {"decision": str(decision)}))
         for name, content in files.items():
@@ -70,11 +71,16 @@ def store_model(
 
 
 def make_current(connection: Connection, version: int) -> Detector:
-    """On an operator's word."""
+    """On an operator's word, if it can be loaded."""
     with connection.transaction():
         connection.execute(query("models.take_turn"))
-        if not (found := connection.execute(query("models.usable"), (version, FORMAT)).fetchone()):
-            raise WakewatchError(f"No usable model has version {version}. `wakewatch models` lists them.")
+        refusal, advice = f"No usable model has version {version}", "`wakewatch models` lists the others."
+        if not (found := connection.execute(query("models.detector"), (version,)).fetchone()):
+            raise WakewatchError(f"{refusal}. {advice}")
+        try:
+            read_model(connection, Detector(found[0]), version)
+        except UnusableModelError as error:
+            raise WakewatchError(f"{refusal}: it {error.fault}. {advice}") from error
         note = f" Made current by hand on {datetime.now(UTC):%Y-%m-%d %H:%M} UTC."
         _promote(connection, Detector(found[0]), version, note)
     return Detector(found[0])

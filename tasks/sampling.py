@@ -1,5 +1,6 @@
 """Chooses the reports to train on, and those to test a new model on, so that any period fits in memory."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -39,12 +40,21 @@ def training_period(source: Source, settings: Settings, until: datetime | None) 
     return Period(frontier - timedelta(days=settings.training_days), frontier + INSTANT)
 
 
-def newest_slice(source: Source, whole: Period, seen_until: datetime) -> Period:
-    """What a retrained model is tested on: where possible, only hours that the current one never saw."""
+def newest_slices(source: Source, whole: Period, seen_until: datetime, most_share: float) -> Iterator[Period]:
+    """What a retrained model can be tested on, each twice as long as the last, up to a share of the hours.
+
+    Where possible, the first has only hours that the current model never saw.
+    """
     hours = list(source.busy_hours(whole))
-    count = min(max(round(TEST_SHARE * len(hours)), LEAST_TEST_HOURS), MOST_TEST_HOURS, len(hours))
-    unseen = sum(hour >= seen_until for hour in hours)
-    return Period(hours[-min(count, unseen) if unseen >= LEAST_TEST_HOURS else -count], whole.until)
+    count = min(max(round(TEST_SHARE * len(hours)), LEAST_TEST_HOURS), MOST_TEST_HOURS)
+    if (unseen := sum(hour >= seen_until for hour in hours)) >= LEAST_TEST_HOURS:
+        count = min(count, unseen)
+    most = int(most_share * len(hours))
+    while count < most:
+        yield Period(hours[-count], whole.until)
+        count *= 2
+    if most:
+        yield Period(max(hours[-most], whole.since), whole.until)
 
 
 def sample_of(source: Source, whole: Period, most: int, seed: int) -> Sample:

@@ -1,8 +1,9 @@
 """The steps of training: train a model, test it, and store it with the decision on it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -11,30 +12,32 @@ from wakewatch.console import stage_progress
 from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, TooLittleTimeError
-from wakewatch.models.promotion import Decision, judge_against, judge_first
+from wakewatch.models.promotion import Decision, judge_against, judge_apart, judge_first
 from wakewatch.settings import Settings, current_settings
-from wakewatch.tasks.model_store import StoredModel, current_models, read_model, store_model
+from wakewatch.tasks.model_store import StoredModel, UnusableModelError, current_models, store_model
 from wakewatch.tasks.periods import Period
 from wakewatch.tasks.reloading import reloads
-from wakewatch.tasks.sampling import (
-    MOST_REPORTS,
-    MOST_TEST_REPORTS,
-    Sample,
-    newest_slice,
-    pull_sample,
-    sample_of,
-    training_period,
-)
+from wakewatch.tasks.rival import Comparison, exam_of, find_comparison, load_rival
+from wakewatch.tasks.sampling import MOST_REPORTS, Sample, pull_sample, sample_of, training_period
 from wakewatch.tasks.source import open_source
 from wakewatch.tasks.step import step
+
+# Of `health.stale_model_days`, so that a weekly training replaces a model before it counts as old.
+AGEING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Assignment:
     detector: Detector
-    sample: Sample
+    period: Period  # the hours for training and testing together
+    sample: Sample  # what it trains on
     current: StoredModel | None
-    test: Sample | None  # where there is a current model to compare with
+    current_fault: str | None  # why the current model is no rival
+    comparison: Comparison | None  # where there is a rival, and traffic enough to compare on
+
+    @property
+    def rival(self) -> StoredModel | None:
+        return None if self.current_fault else self.current
 
 
 @dataclass(frozen=True)
@@ -51,57 +54,82 @@ class Trained:
 @step
 def assign(detector: Detector, until: datetime | None) -> Assignment:
     """A retraining leaves out the newest hours, to be tested on them."""
-    settings, test = current_settings(), None
-    with connect(settings) as connection, open_source(settings) as source:
+    settings = current_settings()
+    with open_source(settings) as source:
         period = training_period(source, settings, until)
+    return _assign(settings, detector, period, may_hold_out=True)
+
+
+def _assign(settings: Settings, detector: Detector, period: Period, may_hold_out: bool) -> Assignment:
+    fault, comparison = None, None
+    with connect(settings) as connection, open_source(settings) as source:
         if current := current_models(connection).get(detector):
-            newest = newest_slice(source, period, current.data_until)
-            period = Period(period.since, newest.since)
-            test = sample_of(source, newest, MOST_TEST_REPORTS, settings.seed)
-        return Assignment(detector, sample_of(source, period, MOST_REPORTS, settings.seed), current, test)
+            try:
+                rival = load_rival(connection, detector, current)
+            except UnusableModelError as error:
+                fault = error.fault
+            else:
+                comparison = find_comparison(settings, source, detector, rival, period, current, may_hold_out)
+        until = comparison.period.since if comparison and comparison.held_out else period.until
+        sample = sample_of(source, Period(period.since, until), MOST_REPORTS, settings.seed)
+    return Assignment(detector, period, sample, current, fault, comparison)
 
 
 @step
 def train_model(assignment: Assignment) -> Trained:
-    settings, detector, current = current_settings(), assignment.detector, assignment.current
+    settings, detector = current_settings(), assignment.detector
+    try:
+        return _train(settings, assignment)
+    except (TooLittleDataError, TooLittleTimeError) as error:
+        held_out = assignment.comparison and assignment.comparison.held_out
+        if not (held_out and isinstance(error, TooLittleDataError)):
+            return Trained(detector, None, f"not trained: {error}")
+    # The test hours took what the training needs.
+    return train_model(_assign(settings, detector, assignment.period, may_hold_out=False))
+
+
+def _train(settings: Settings, assignment: Assignment) -> Trained:
+    detector, rival = assignment.detector, assignment.rival
     history, train = pull_sample(settings, assignment.sample), _trainer(detector)
     if settings.dask_scheduler and detector == Detector.ANOMALY:
         from wakewatch.tasks.cluster import give_lessons
 
         train = partial(train, spread=partial(give_lessons, settings, assignment.sample))
-    winners = [tuple(current.metrics["chromosome"])] if current else []
-    try:
-        with stage_progress(detector) as on_progress:
-            model, metrics = train(history, getattr(settings, detector), settings.seed, winners, on_progress)
-    except (TooLittleDataError, TooLittleTimeError) as error:
-        return Trained(detector, None, f"not trained: {error}")
+    winners = [tuple(rival.metrics["chromosome"])] if rival else []
+    with stage_progress(detector) as on_progress:
+        model, metrics = train(history, getattr(settings, detector), settings.seed, winners, on_progress)
     files = model.files()
-    decision = _decide(settings, assignment, model, metrics)
+    decision = _decide(settings, assignment, model, asdict(metrics))
     if decision.promoted and not reloads(detector, model, files, history):
         decision = Decision(False, "its files do not give the same outputs in a new process")
     with connect(settings) as connection:
         whole = Period(assignment.sample.periods[0].since, assignment.sample.periods[-1].until)
         version, decision = store_model(
-            connection, detector, whole, files, asdict(metrics), decision, current
+            connection, detector, whole, files, asdict(metrics), decision, assignment.current
         )
     summary = f"version {version}, from {len(history.reports):,} reports. {metrics} {decision}"
     if not decision.promoted:
         summary += f" To use it all the same, run `wakewatch models use {version}`."
-    return Trained(detector, version, summary, decision.promoted or current is not None)
+    return Trained(detector, version, summary, decision.promoted or rival is not None)
 
 
-def _decide(settings: Settings, assignment: Assignment, model: Any, metrics: Any) -> Decision:
-    detector, current, test = assignment.detector, assignment.current, assignment.test
-    exam = import_module(f"wakewatch.models.{detector}.exam")
-    if current is None or test is None:
-        return judge_first(exam.first_mark(metrics))
-    with connect(settings) as connection:
-        rival = read_model(connection, detector, current.version)
-    history, since = pull_sample(settings, test), test.periods[0].since
-    where = f"the hours from {since:%Y-%m-%d %H:%M} UTC"
-    where += " (which the current model trained on)" * (since < current.data_until)
-    new, old = (exam.mark(each, history, getattr(settings, detector)) for each in (model, rival))
-    return judge_against(new, old, where)
+def _decide(settings: Settings, assignment: Assignment, model: Any, metrics: dict[str, Any]) -> Decision:
+    exam, current, comparison = exam_of(assignment.detector), assignment.current, assignment.comparison
+    own = exam.first_mark(metrics)
+    if current is None:
+        return judge_first(own)
+    if assignment.current_fault:
+        return judge_first(own, f"no rival, since model {current.version} {assignment.current_fault}")
+    if comparison:
+        history, since = pull_sample(settings, comparison.sample), comparison.sample.periods[0].since
+        mark = exam.mark(model, history, getattr(settings, assignment.detector))
+        if not math.isnan(mark.quality):
+            where = f"the hours from {since:%Y-%m-%d %H:%M} UTC"
+            where += " (which the current model trained on)" * (since < current.data_until)
+            return judge_against(mark, comparison.rival_mark, where)
+    ageing_after = timedelta(days=AGEING_SHARE * settings.health.stale_model_days)
+    is_ageing = datetime.now(UTC) - current.trained_at > ageing_after
+    return judge_apart(own, exam.first_mark(current.metrics), is_ageing)
 
 
 def _trainer(detector: Detector) -> Callable[..., Any]:

@@ -1,6 +1,6 @@
 """Marks anomaly models for promotion."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -14,22 +14,34 @@ from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.anomaly.trials import score_classes
 from wakewatch.models.columns import Floats
+from wakewatch.models.genetic import Genome
 from wakewatch.models.history import History
 from wakewatch.models.lanes import learn_lanes
 from wakewatch.models.promotion import Mark
 from wakewatch.models.windows import cut_windows
 from wakewatch.settings import AnomalySettings
 
-if TYPE_CHECKING:
-    from wakewatch.models.anomaly.training import AnomalyMetrics
-
 CHANCE = 0.24  # the macro-F1 of always answering "normal", with a tenth anomalies
 TOLERANCE = 0.01
 CASES, LEAST_SITES = 150, 20
+ENOUGH_CASES = CASES  # with fewer sites than that, one family's anomalies have to share them
 
 
-def first_mark(metrics: "AnomalyMetrics") -> Mark:
-    return Mark("macro-F1", metrics.macro_f1, CHANCE, TOLERANCE)
+def first_mark(metrics: dict[str, Any]) -> Mark:
+    """From the metrics of its own training, as they are stored."""
+    return Mark("macro-F1", metrics.get("macro_f1", np.nan), CHANCE, TOLERANCE)
+
+
+def genome() -> Genome:
+    """Imported late, since the search needs TensorFlow."""
+    from wakewatch.models.anomaly.search import GENOME
+
+    return GENOME
+
+
+def fair_on_seen_hours(current: AnomalyModel, settings: AnomalySettings) -> bool:
+    """Never: a network does better on the traffic that it trained on."""
+    return False
 
 
 def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Mark:
@@ -50,9 +62,8 @@ def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Ma
             parts.append(labelled(planted, family, declarations, model.lanes))
     quality = score_classes(model.networks, Examples.absorb(parts)).macro_f1
     budgeted = settings.alerts_per_1000_hours * tracks.under_way.sum() / 60_000
-    return Mark(
-        "macro-F1", quality, CHANCE, TOLERANCE, int((peaks(rarity, real.windows) > 0).sum()), budgeted
-    )
+    alerts = int((peaks(rarity, real.windows) > 0).sum())
+    return Mark("macro-F1", quality, CHANCE, TOLERANCE, alerts, budgeted, len(sites))
 
 
 def outputs(model: AnomalyModel, history: History) -> Floats:

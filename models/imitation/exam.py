@@ -1,15 +1,18 @@
 """Marks imitation models for promotion."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from wakewatch.models.columns import Floats, run_starts
+from wakewatch.models.genetic import Genome
 from wakewatch.models.history import History
+from wakewatch.models.imitation.boosting import GENOME
 from wakewatch.models.imitation.forest import ANY
 from wakewatch.models.imitation.model import ImitationModel
-from wakewatch.models.imitation.training import ImitationMetrics
+from wakewatch.models.imitation.presets import PRESETS
 from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN, pool
 from wakewatch.models.promotion import Mark
 from wakewatch.models.ships import ShipClass
@@ -17,10 +20,22 @@ from wakewatch.settings import ImitationSettings
 
 CHANCE, TOLERANCE = 0.5, 0.01
 LEAST_VESSELS = 3
+ENOUGH_CASES = 10  # fishing vessels, and others. With fewer, one vessel's luck decides
 
 
-def first_mark(metrics: ImitationMetrics) -> Mark:
-    return Mark("AUC", float(np.mean([each.auc for each in metrics.classes.values()])), CHANCE, TOLERANCE)
+def first_mark(metrics: dict[str, Any]) -> Mark:
+    """From the metrics of its own training, as they are stored."""
+    aucs = [each["auc"] for each in metrics.get("classes", {}).values()]
+    return Mark("AUC", float(np.mean(aucs or np.nan)), CHANCE, TOLERANCE)
+
+
+def genome() -> Genome:
+    return GENOME
+
+
+def fair_on_seen_hours(current: ImitationModel, settings: ImitationSettings) -> bool:
+    """Whether both models are cross-fitted, so that no vessel is judged by trees that trained on it."""
+    return not (current.preset.as_published or PRESETS[settings.preset].as_published)
 
 
 def mark(model: ImitationModel, history: History, settings: ImitationSettings) -> Mark:
@@ -36,13 +51,14 @@ def mark(model: ImitationModel, history: History, settings: ImitationSettings) -
         margin = pool(scores.log_odds - scores.threshold, scores.mmsi, scores.evidence_min)[judged]
         vessels = scores[starts[judged]]
         planted = np.isin(vessels.mmsi, declared.mmsi[fishing])
-        if min(planted.sum(), (~planted).sum()) >= LEAST_VESSELS:
+        if (cases := int(min(planted.sum(), (~planted).sum()))) >= LEAST_VESSELS:
             calibrations = (
                 model.calibrations.get(c) or model.calibrations[ANY] for c in vessels.ship_class[~planted]
             )
             budgeted = sum(settings.false_suspicion + each.impostor_share for each in calibrations)
             suspected = int((margin[~planted] > 0).sum())
-            return Mark("AUC", float(roc_auc_score(planted, margin)), CHANCE, TOLERANCE, suspected, budgeted)
+            auc = float(roc_auc_score(planted, margin))
+            return Mark("AUC", auc, CHANCE, TOLERANCE, suspected, budgeted, cases)
     return Mark("AUC", np.nan, CHANCE, TOLERANCE)
 
 

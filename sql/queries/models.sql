@@ -13,9 +13,8 @@ UPDATE wakewatch.models SET is_current = false WHERE detector = %s AND is_curren
 -- name: promote
 UPDATE wakewatch.models SET is_current = true, promoted_at = now(), decision = decision || %s WHERE version = %s
 
--- name: usable
-SELECT detector FROM wakewatch.models JOIN wakewatch.model_files USING (version)
-WHERE version = %s AND format = %s LIMIT 1
+-- name: detector
+SELECT detector FROM wakewatch.models WHERE version = %s
 
 -- name: previous
 SELECT max(version) FROM wakewatch.models
@@ -30,7 +29,7 @@ FROM reporting.models ORDER BY model_version
 INSERT INTO wakewatch.model_files (version, name, content) VALUES (%s, %s, %b)
 
 -- name: current
-SELECT detector, version, metrics, data_until FROM wakewatch.models WHERE is_current ORDER BY detector
+SELECT detector, version, metrics, data_until, trained_at FROM wakewatch.models WHERE is_current ORDER BY detector
 
 -- name: files
 SELECT format, name, content FROM wakewatch.models JOIN wakewatch.model_files USING (version) WHERE version = %s

@@ -4,16 +4,21 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from outcomes import read
+from outcomes import execute, read
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
+from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
+from wakewatch.models.anomaly import training as anomaly_training
+from wakewatch.models.imitation import training as imitation_training
 from wakewatch.models.imitation.model import ImitationModel
+from wakewatch.tasks.training import assign
 
 MODELS = "SELECT * FROM reporting.models ORDER BY model_version"
+FISHING = 30
 
 
 @pytest.fixture
@@ -74,3 +79,100 @@ def test_a_model_that_reloads_differently_is_not_promoted(engine, monkeypatch):
 
     assert "do not give the same outputs in a new process" in outcome.summary
     assert read(engine, MODELS).is_current.tolist() == [True, True, False]
+
+
+@pytest.fixture
+def few_trees(monkeypatch):
+    for name, value in {
+        "FOLDS": 2,
+        "SCREENING_FOLDS": 2,
+        "ROUNDS": 20,
+        "QUICK_ROUNDS": 3,
+        "PAPER_ROUNDS": 20,
+    }.items():
+        monkeypatch.setattr(imitation_training, name, value)
+
+
+def drop_fishing(engine, port, when):
+    vessels = ", ".join(map(str, port.reports.mmsi[port.reports.ship_type == FISHING].unique()))
+    execute(engine, f"DELETE FROM ais.positions WHERE mmsi IN ({vessels}) AND {when}")
+
+
+def test_an_imitation_model_is_tested_on_earlier_hours_where_the_newest_have_no_fishing(
+    engine, port, few_trees
+):
+    drop_fishing(engine, port, "ts >= '2024-06-01 09:00Z'")
+
+    (outcome,) = train(only="imitation")
+
+    assert "on the hours from 2024-06-01 06:00 UTC" in outcome.summary
+    assert read(engine, MODELS).data_until.iloc[-1] > port.reports.ts.max() - timedelta(minutes=5)
+
+
+def test_test_hours_that_hold_all_the_fishing_are_trained_on_too(engine, port, few_trees):
+    drop_fishing(engine, port, "ts < '2024-06-01 09:00Z'")
+
+    (outcome,) = train(only="imitation")
+
+    assert outcome.version == 3
+    assert "the hours from 2024-06-01 09:00 UTC" in outcome.summary
+
+
+def test_thin_test_hours_of_an_anomaly_model_widen_to_half_and_are_never_trained_on(engine, port):
+    def thin_out(since):
+        execute(engine, f"DELETE FROM ais.positions WHERE ts >= '{since}' AND sog > 1")
+        return assign(Detector.ANOMALY, None)
+
+    execute(engine, "DELETE FROM ais.positions WHERE mod(mmsi, 4) > 0")
+    widened = thin_out("2024-06-01 09:00Z")
+    assert widened.sample.periods[-1].until == widened.comparison.period.since
+    assert widened.comparison.period.since.hour == 6
+
+    hopeless = thin_out("2024-06-01 06:00Z")
+    assert hopeless.comparison is None
+    assert hopeless.sample.periods[-1].until.hour == 11
+
+
+def test_an_ageing_model_is_replaced_where_no_hours_can_compare(engine, port, monkeypatch, few_trees):
+    monkeypatch.setenv("WAKEWATCH_IMITATION__PRESET", "paper")  # which cannot be tested on hours that it saw
+    drop_fishing(engine, port, "ts >= '2024-06-01 06:00Z'")
+    execute(
+        engine,
+        """UPDATE wakewatch.models SET trained_at = now() - interval '14 days',
+            metrics = metrics || '{"classes": {"cargo": {"auc": 2}}}'""",
+    )
+
+    (outcome,) = train(only="imitation")
+
+    assert "Promoted: too little traffic to compare" in outcome.summary
+
+
+def test_neither_a_crash_of_the_other_training_nor_a_rival_of_another_format_stops_one(
+    engine, monkeypatch, few_trees
+):
+    monkeypatch.setattr(anomaly_training, "gather", lambda *_: 1 / 0)
+    execute(engine, "UPDATE wakewatch.models SET format = 0")
+
+    with pytest.raises(WakewatchError, match="anomaly model failed: ZeroDivisionError"):
+        train()
+
+    assert read(engine, MODELS).is_current.tolist() == [True, False, True]
+    run = read(engine, "SELECT * FROM reporting.runs ORDER BY run_id").iloc[-1]
+    assert run.status == "failed"
+    assert "Promoted: no rival, since model 2 is in format 0" in run.message
+    for command in ("rollback", "imitation"), ("use", "2"):
+        with pytest.raises(WakewatchError, match="No usable model has version 2: it is in format 0"):
+            models(*command)
+
+
+def test_a_damaged_model_is_no_rival_and_cannot_be_made_current(engine):
+    for metrics in "{}", "[]", '{"chromosome": [4, 12]}', '{"chromosome": [4, 12, 20, 700, 3, 10]}':
+        execute(engine, f"UPDATE wakewatch.models SET metrics = '{metrics}' WHERE version = 2")
+        assert "chromosome" in assign(Detector.IMITATION, None).current_fault
+    assert "no metrics" in models()
+
+    execute(engine, "UPDATE wakewatch.model_files SET content = 'x' WHERE name = 'lanes.npz'")
+
+    assert assign(Detector.ANOMALY, None).rival is None
+    with pytest.raises(WakewatchError, match="version 1: it has a missing or damaged file"):
+        models("use", "1")

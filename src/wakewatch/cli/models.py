@@ -21,7 +21,10 @@ def models(context: typer.Context) -> None:
     with connect(Settings()) as connection:
         rows = connection.execute(query("models.list")).fetchall()
     for version, detector, current, trained_at, since, until, f1, rate, auc, decision in rows:
-        metrics = f"AUC {auc:.3f}" if auc else f"macro-F1 {f1:.3f}, {rate:.1f} alerts per 1,000 hours"
+        figures = ("AUC {:.3f}", auc), ("macro-F1 {:.3f}", f1), ("{:.1f} alerts per 1,000 hours", rate)
+        metrics = (
+            ", ".join(text.format(value) for text, value in figures if value is not None) or "no metrics"
+        )
         typer.echo(
             f"{version}  {detector}{' (current)' * current}, trained {trained_at:%Y-%m-%d %H:%M} on "
             f"{since:%Y-%m-%d %H:%M} to {until:%Y-%m-%d %H:%M} UTC: {metrics}\n    {decision}"
@@ -38,7 +41,7 @@ def rollback(detector: Annotated[Detector, typer.Argument(help="Whose model.")])
 
 @app.command()
 def use(version: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `models` lists it.")]) -> None:
-    """Make any stored model the current one."""
+    """Make any stored model the current one, if it can be loaded."""
     _make_current(version)
 
 
