@@ -1,93 +1,111 @@
-"""A database of the released revision, in use and with a customer's view on top, meets today's code."""
+"""Databases that the released versions made meet today's code. tests/released/README.md describes them."""
 
+import os
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
 import pytest
-from alembic import command
-from alembic.config import Config
 from outcomes import execute, read
 from pandas.testing import assert_frame_equal
 from sqlalchemy import NullPool, create_engine
 
-from wakewatch.db.engine import driver
-from wakewatch.db.schema import MIGRATIONS
-from wakewatch.db.session import connect
-from wakewatch.detectors import Detector
-from wakewatch.tasks.model_store import current_models, load_files
+from wakewatch.db.backup import restore
+from wakewatch.db.engine import database
+from wakewatch.db.programs import programs
+from wakewatch.flows.rescore import rescore
+from wakewatch.flows.score import score
+from wakewatch.settings import Settings
+from wakewatch.tasks.ingest import ingest_file
 
-RELEASED = "0002"
-MODELS = (
-    "wakewatch.models (version, detector, format, is_current, trained_at, data_since, data_until, metrics)"
-)
-IN_USE = """
-CREATE TABLE ais.positions_2024_01_01 PARTITION OF ais.positions
-FOR VALUES FROM ('2024-01-01') TO ('2024-01-08');
-INSERT INTO ais.positions
-SELECT ts, 367000001, 9, 90, 90, ST_Point(-74, 40, 4326)
-FROM generate_series(timestamptz '2024-01-01 10:00', '2024-01-01 10:30', '1 min') AS ts;
-INSERT INTO ais.identities VALUES (367000001, '2024-01-01 10:00', 70, NULL, 'PETREL', 'WDA1234', NULL);
-INSERT INTO wakewatch.vessels VALUES (367000001, 'PETREL', 'WDA1234', NULL, 70, 'cargo');
-INSERT INTO wakewatch.progress VALUES ('anomaly', '2023-12-25 10:00', '2024-01-01 10:30');
-INSERT INTO wakewatch.seen_hours VALUES ('anomaly', '2024-01-01 10:00', 31, '{367000001}', '{1}');
-INSERT INTO wakewatch.scored_hours VALUES ('anomaly', '2024-01-01 10:00', 1, NULL);
-INSERT INTO wakewatch.anomaly_windows
-SELECT slot, slot, slot + interval '19 min', -74, 40, 367000001, 1, 0.1, 0, 0, 0.9, 3
-FROM generate_series(timestamptz '2024-01-01 10:00', '2024-01-01 10:10', '10 min') AS slot;
-INSERT INTO wakewatch.findings
-SELECT mmsi, slot, 3, 0.9, started_at, ended_at, slot, -74, 40, 'Stopped.' FROM wakewatch.anomaly_windows;
-INSERT INTO wakewatch.imitation_verdicts VALUES (367000001, 'cargo', 'consistent', 0.01, 0.5, 2);
-INSERT INTO wakewatch.alerts (detector, mmsi, kind, started_at, ended_at, key_at, score, geom, reason)
-VALUES ('anomaly', 367000001, 'speed', '2024-01-01 10:00', '2024-01-01 10:29', '2024-01-01 10:00', 0.9,
-    ST_Point(-74, 40, 4326), 'Stopped.');
-
-CREATE VIEW public.briefing AS
-SELECT a.*, v.window_id, v.verdict, v.p_speed
-FROM reporting.alerts AS a JOIN reporting.anomaly_verdicts AS v USING (mmsi);
-"""
-RELATIONS = """SELECT table_schema || '.' || table_name AS name,
-    string_agg(quote_ident(column_name), ',') AS columns
+RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("released/*/backup.dump"))
+SIMULATED_DAY = datetime(2024, 6, 1, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UTC)
+# Each table and view with the columns that it had in the release, so that later ones do not count.
+RELATIONS = """SELECT format('%I.%I', table_schema, table_name),
+        string_agg(quote_ident(column_name), ',' ORDER BY ordinal_position)
     FROM information_schema.columns
     WHERE table_schema IN ('ais', 'reporting', 'wakewatch') AND table_name <> 'schema_version' GROUP BY 1"""
+# Its values follow the clock, and the problems that today's version knows of.
+OF_THE_MOMENT = "reporting.health"
+CUSTOMERS_VIEW = """CREATE VIEW public.briefing AS SELECT a.*, v.window_id, v.verdict, v.p_speed
+    FROM reporting.alerts AS a JOIN reporting.anomaly_verdicts AS v USING (mmsi)"""
+# The windows that today's version judges differently on purpose. Each has its row in CHANGELOG.md.
+CHANGED_SINCE = {("8387d3b", "anomaly_verdicts"): "declared_class = 'passenger'"}
+DECISIONS = """SELECT alert_id, status FROM reporting.alerts
+    WHERE status IN ('confirmed', 'dismissed', 'silenced') ORDER BY alert_id"""
+
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
 @pytest.fixture
-def template():
+def template(monkeypatch):
+    monkeypatch.setenv("PATH", f"{programs()}{os.pathsep}{os.environ['PATH']}")
     return "template0"
 
 
-def test_an_upgrade_keeps_every_row_and_the_customers_view(trained, server, settings):
-    engine = create_engine(
-        settings.database_url.get_secret_value().replace("://", "+psycopg://"), poolclass=NullPool
-    )
-    source = create_engine(server.url.set(database="trained"), poolclass=NullPool)
-    with engine.begin() as connection, source.connect() as models:
-        driver(connection).execute("CREATE SCHEMA wakewatch")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, RELEASED)
-        for table in MODELS, "wakewatch.model_files (version, name, content)":
-            with (
-                driver(models).cursor().copy(f"COPY {table} TO STDOUT") as rows,
-                driver(connection).cursor().copy(f"COPY {table} FROM STDIN") as copy,
-            ):
-                copy.write(b"".join(rows))
-        files = load_files(driver(models), 1)
-    execute(engine, IN_USE)
-    queries = [
-        f"SELECT ROW({columns})::text FROM {name} ORDER BY 1"
-        for name, columns in read(engine, RELATIONS).to_numpy()
-    ]
-    before = [read(engine, query) for query in queries]
+@pytest.fixture
+def as_released(server, template, release):
+    """A database as the release left it, which only PostgreSQL's own program has touched."""
+    execute(server, f"CREATE DATABASE released TEMPLATE {template}")
+    engine = create_engine(server.url.set(database="released"), poolclass=NullPool)
+    execute(engine, "CREATE EXTENSION postgis")
+    address = engine.url.set(drivername="postgresql")
+    subprocess.run(["pg_restore", "-1Ox", f"--dbname={address}", release / "backup.dump"], check=True)
+    yield engine
+    execute(server, "DROP DATABASE released WITH (FORCE)")
 
-    with connect(settings) as connection:
-        assert current_models(connection).keys() >= {Detector.ANOMALY, Detector.IMITATION}
-        assert load_files(connection, 1) == files
 
-    assert read(engine, "TABLE wakewatch.schema_version").iloc[0, 0] > RELEASED
-    for query, rows in zip(queries, before, strict=True):
-        assert_frame_equal(read(engine, query), rows, obj=query)
-    briefing = read(engine, "SELECT alert_id, name, status, verdict FROM briefing")
-    assert briefing.to_numpy().tolist() == [[1, "PETREL", "open", "speed"]] * 2
-    assert (
-        read(engine, "SELECT newest_verdict_at::text FROM reporting.health")
-        .iloc[0, 0]
-        .startswith("2024-01-01 10:29")
-    )
+def rows(engine, relations):
+    query = "SELECT ROW({1})::text AS row FROM {0} WHERE '{0}' <> '{2}' ORDER BY 1"
+    return {name: read(engine, query.format(name, columns, OF_THE_MOMENT)) for name, columns in relations}
+
+
+def assert_same_verdicts(engine, release):
+    for view in "anomaly_verdicts", "imitation_windows":
+        expected = pd.read_csv(release / f"{view}.csv.gz", true_values=["t"], false_values=["f"])
+        changed = CHANGED_SINCE.get((release.name, view), "false")
+        query = f"SELECT {', '.join(expected)}, {changed} AS changed FROM reporting.{view} ORDER BY window_id"
+        found = read(engine, query)
+        assert found.window_id.tolist() == expected.window_id.tolist()
+        same = ~found.pop("changed")
+        found, expected = found[same], expected[same]
+        probabilities = list(expected.select_dtypes(float))
+        assert_frame_equal(found.drop(columns=probabilities), expected.drop(columns=probabilities), obj=view)
+        # Other processors round differently, and a release may refine a few without changing a verdict.
+        off_by = (found[probabilities] - expected[probabilities]).abs().max(axis=1)
+        assert off_by.quantile(0.99) < 0.001
+
+
+def test_a_restore_and_an_upgrade_in_place_keep_every_row_and_the_customers_view(
+    settings, release, as_released
+):
+    relations = read(as_released, RELATIONS).to_numpy()
+    before = rows(as_released, relations)
+    execute(as_released, CUSTOMERS_VIEW)
+    briefing = read(as_released, "TABLE briefing ORDER BY alert_id, window_id")
+    in_place = Settings(database_url=str(as_released.url))
+
+    restore(settings, release / "backup.dump")
+
+    for each in settings, in_place:
+        with database(each) as engine:
+            for name, after in rows(engine, relations).items():
+                assert_frame_equal(after, before[name], obj=name)
+    assert len(briefing)
+    assert_frame_equal(read(as_released, "TABLE briefing ORDER BY alert_id, window_id"), briefing)
+
+
+def test_the_stored_models_score_later_traffic_as_the_release_did(prefect, settings, release):
+    restore(settings, release / "backup.dump")
+    with database(settings) as engine:
+        decisions = read(engine, DECISIONS)
+        ingest_file(engine, release / "later.csv.gz")
+
+        score()
+        assert_same_verdicts(engine, release)
+        assert sum(rescore(*SIMULATED_DAY).windows.values())
+        assert_same_verdicts(engine, release)
+
+        after = read(engine, DECISIONS)
+        assert_frame_equal(after[after.alert_id.isin(decisions.alert_id)], decisions)
