@@ -7,9 +7,13 @@ COPY pyproject.toml uv.lock ./
 RUN uv sync --locked --no-dev --no-install-project
 COPY . .
 RUN uv sync --locked --no-dev --no-editable
+# `backup` and `restore` need programs of the server's major version, and Debian's are older.
+RUN /opt/wakewatch/bin/python -m wakewatch.db.programs /opt/postgresql postgresql=18
+RUN ln -s /opt/postgresql/bin/pg_dump /opt/postgresql/bin/pg_restore /opt/postgresql/bin/psql /opt/wakewatch/bin
 
 FROM python:3.12.12-slim-bookworm
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/wakewatch wakewatch
+COPY --from=build /opt/postgresql /opt/postgresql
 COPY --from=build /opt/wakewatch /opt/wakewatch
 ENV PATH=/opt/wakewatch/bin:$PATH \
     PYTHONUNBUFFERED=1 \

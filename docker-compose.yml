@@ -1,5 +1,5 @@
 # wakewatch in containers. Copy .env.example to .env, fill it in, and run `docker compose up -d --build`.
-# See docs/operations.md.
+# See docs/containers.md.
 name: wakewatch
 
 x-service: &service
@@ -13,7 +13,7 @@ x-image: &image
   init: true
 
 x-environment: &environment
-  WAKEWATCH_DATABASE_URL: postgresql://wakewatch:${POSTGRES_PASSWORD:?Set it in .env}@postgis/wakewatch
+  WAKEWATCH_DATABASE_URL: postgresql://wakewatch_owner:${OWNER_DB_PASSWORD:?Set it in .env}@postgis/wakewatch
   WAKEWATCH_DASK_SCHEDULER: ${WAKEWATCH_DASK_SCHEDULER:-}
   PREFECT_API_URL: http://prefect:4200/api
   PREFECT_API_AUTH_STRING: &login wakewatch:${PREFECT_PASSWORD:?Set it in .env}
@@ -38,7 +38,7 @@ services:
     shm_size: 1gb
     environment:
       POSTGRES_DB: wakewatch
-      POSTGRES_USER: wakewatch
+      POSTGRES_USER: wakewatch # the superuser, which only the step `logins` uses
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
     ports:
       - 127.0.0.1:5432:5432
@@ -48,14 +48,7 @@ services:
       <<: *check
       test: [CMD, pg_isready, --host=127.0.0.1, --username=wakewatch]
 
-  # Creates or upgrades the schema, and the reader and reviewer groups.
-  schema:
-    <<: *wakewatch
-    command: [wakewatch, roles]
-    restart: "no"
-    depends_on:
-      postgis: { condition: service_healthy }
-
+  # Does all that needs the superuser. Its script is at the end of this file.
   logins:
     <<: *service
     image: *postgis
@@ -68,10 +61,19 @@ services:
       PGHOST: postgis
       PGUSER: wakewatch
       PGPASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}
+      OWNER_DB_PASSWORD: ${OWNER_DB_PASSWORD:?Set it in .env}
       PREFECT_DB_PASSWORD: ${PREFECT_DB_PASSWORD:?Set it in .env}
       GRAFANA_DB_PASSWORD: ${GRAFANA_DB_PASSWORD:?Set it in .env}
     depends_on:
-      schema: { condition: service_completed_successfully }
+      postgis: { condition: service_healthy }
+
+  # Creates or upgrades the schema, and gives the reader and reviewer groups their rights.
+  schema:
+    <<: *wakewatch
+    command: [wakewatch, roles]
+    restart: "no"
+    depends_on:
+      logins: { condition: service_completed_successfully }
 
   prefect:
     <<: *image
@@ -86,7 +88,7 @@ services:
       <<: *check
       test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:4200/api/health')"]
     depends_on:
-      logins: { condition: service_completed_successfully }
+      schema: { condition: service_completed_successfully }
 
   deploy:
     <<: *wakewatch
@@ -141,7 +143,7 @@ services:
       <<: *check
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
     depends_on:
-      logins: { condition: service_completed_successfully }
+      schema: { condition: service_completed_successfully }
 
   # Dask has no passwords, so it publishes no port.
   dask-scheduler:
@@ -155,7 +157,15 @@ services:
   dask-worker:
     <<: *wakewatch
     profiles: [dask]
-    command: [dask, worker, "tcp://dask-scheduler:8786", --nthreads, "2", --no-dashboard, --dashboard-address, ":8790"]
+    # A worker pauses at 80% of its limit. A training (6 GB) and a scoring (2 GB) must fit under that together.
+    command:
+      - dask
+      - worker
+      - tcp://dask-scheduler:8786
+      - --nthreads=2
+      - --memory-limit=${DASK_WORKER_MEMORY:-10GB}
+      - --no-dashboard
+      - --dashboard-address=:8790
     deploy:
       replicas: 2
     healthcheck:
@@ -168,16 +178,43 @@ configs:
   # It runs at every start, so a password changed in .env takes effect.
   logins:
     content: |
+      \getenv owner_password OWNER_DB_PASSWORD
       \getenv prefect_password PREFECT_DB_PASSWORD
       \getenv grafana_password GRAFANA_DB_PASSWORD
       SET log_min_error_statement = panic;
-      SELECT 'CREATE ROLE ' || name FROM unnest(ARRAY['prefect', 'grafana']) AS name
+      -- The superuser must call no function from a schema that wakewatch_owner can write in.
+      SET search_path = pg_catalog;
+
+      SELECT 'CREATE ROLE ' || name
+      FROM unnest(ARRAY['wakewatch_owner', 'wakewatch_reader', 'wakewatch_reviewer', 'prefect', 'grafana']) AS name
       WHERE to_regrole(name) IS NULL \gexec
+      ALTER ROLE wakewatch_owner LOGIN PASSWORD :'owner_password';
       ALTER ROLE prefect LOGIN PASSWORD :'prefect_password';
       ALTER ROLE grafana LOGIN PASSWORD :'grafana_password';
       GRANT wakewatch_reader TO grafana;
       SELECT 'CREATE DATABASE prefect OWNER prefect'
       WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'prefect') \gexec
+
+      CREATE EXTENSION IF NOT EXISTS postgis SCHEMA public;
+      GRANT CONNECT, CREATE, TEMPORARY ON DATABASE wakewatch TO wakewatch_owner;
+      -- A backup of the embedded database may bring the user's own views there.
+      GRANT CREATE ON SCHEMA public TO wakewatch_owner;
+
+      -- Hand over what the superuser owns in wakewatch's schemas. REASSIGN OWNED refuses a server's first
+      -- superuser. Indexes, row types and the sequences of columns follow their tables.
+      SELECT format('ALTER %s %s OWNER TO wakewatch_owner', kind, name)
+      FROM (
+          SELECT 'SCHEMA', oid::regnamespace::text, oid, nspowner FROM pg_namespace
+          UNION ALL
+          SELECT 'TABLE', oid::regclass::text, relnamespace, relowner FROM pg_class
+          WHERE relkind IN ('r', 'p', 'v', 'm')
+          UNION ALL
+          SELECT 'ROUTINE', oid::regprocedure::text, pronamespace, proowner FROM pg_proc
+          UNION ALL
+          SELECT 'TYPE', oid::regtype::text, typnamespace, typowner FROM pg_type WHERE typtype IN ('d', 'e')
+      ) AS objects (kind, name, namespace, owner)
+      WHERE namespace::regnamespace::text IN ('ais', 'reporting', 'wakewatch')
+          AND owner = to_regrole(current_user) \gexec
 
 volumes:
   postgis:

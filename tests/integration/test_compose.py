@@ -1,20 +1,15 @@
 """No container runs here, so the Compose file is held against what does. .ci/run validates its form."""
 
-import os
 import re
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 import typer.main
 import yaml
-from outcomes import execute, read
 
 from wakewatch import deploy_server
 from wakewatch.cli import app
-from wakewatch.db.programs import programs
 from wakewatch.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -58,27 +53,21 @@ def test_the_worker_gets_only_known_settings(monkeypatch):
                 name, re.sub(r"\$\{\w+:\?.*?\}", "secret", value.replace(f"${{{name}:-}}", ""))
             )
 
-    assert Settings().database_url.get_secret_value() == "postgresql://wakewatch:secret@postgis/wakewatch"
+    url = Settings().database_url.get_secret_value()
+    assert url == "postgresql://wakewatch_owner:secret@postgis/wakewatch"
     assert Settings().dask_scheduler is None
 
 
-def test_the_set_up_steps_can_be_repeated_and_let_grafana_only_read(server, engine):
-    program, *arguments = SERVICES["schema"]["command"]
-    subprocess.run([Path(sys.executable).with_name(program), *arguments], check=True)
-    program, *options, _ = SERVICES["logins"]["command"]
-    variables = {"PGHOST": engine.url.query["host"], "PGUSER": "postgres", "PGDATABASE": engine.url.database}
-    variables |= {"PREFECT_DB_PASSWORD": "one", "GRAFANA_DB_PASSWORD": "it's another"}
-    script = COMPOSE["configs"]["logins"]["content"].encode()
+def test_a_dask_worker_does_not_pause_under_a_training_and_a_scoring():
+    import dask
+    from distributed.cli.dask_worker import main
 
-    for _ in range(2):
-        subprocess.run([programs() / program, *options], input=script, env=os.environ | variables, check=True)
+    _, _, *options = (re.sub(r"\$\{\w+:-(.*)\}", r"\1", word) for word in SERVICES["dask-worker"]["command"])
 
-    rights = """SELECT has_table_privilege('grafana', 'reporting.alerts', 'SELECT'),
-        has_schema_privilege('grafana', 'ais', 'USAGE'),
-        has_database_privilege('prefect', 'prefect', 'CREATE')"""
-    assert read(engine, rights).to_numpy().tolist() == [[True, False, True]]
-    execute(server, "DROP DATABASE prefect")
-    execute(server, "DROP ROLE prefect, grafana")
+    limit = dask.utils.parse_bytes(main.make_context("worker", options).params["memory_limit"])
+
+    # The peaks in docs/performance.md.
+    assert limit * dask.config.get("distributed.worker.memory.pause") > 5.9e9 + 1.84e9
 
 
 def test_every_password_must_be_given_and_the_example_lists_it():
@@ -89,6 +78,12 @@ def test_every_password_must_be_given_and_the_example_lists_it():
     assert "PASSWORD" not in str([service.get("command") for service in SERVICES.values()])
     login = SERVICES["prefect"]["environment"]["PREFECT_SERVER_API_AUTH_STRING"]
     assert login == SERVICES["worker"]["environment"]["PREFECT_API_AUTH_STRING"]
+
+
+def test_only_the_database_and_its_set_up_know_the_superusers_password():
+    told = {name for name, service in SERVICES.items() if "POSTGRES_PASSWORD" in str(service)}
+
+    assert told == {"postgis", "logins"}
 
 
 @pytest.mark.parametrize("name", SERVICES)

@@ -1,4 +1,7 @@
-"""Installs PostgreSQL and PostGIS from conda-forge, once for all of a user's homes."""
+"""Installs PostgreSQL and PostGIS from conda-forge, once for all of a user's homes.
+
+The Dockerfile runs it too, for the client programs: `python -m wakewatch.db.programs FOLDER PACKAGE...`.
+"""
 
 import asyncio
 import os
@@ -34,7 +37,10 @@ def programs() -> Path:
         console.print(f"Installing PostGIS (about 100 MB, once) in {prefix}", markup=False, soft_wrap=True)
         # In a process of its own, for a umask that lets `nobody` read the files.
         installer = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, prefix], capture_output=True, text=True, umask=0o022
+            [sys.executable, "-P", "-m", __name__, prefix, *PACKAGES],
+            capture_output=True,
+            text=True,
+            umask=0o022,
         )
         if not (prefix / "complete").exists():
             reason = installer.stderr.strip() or "the installer was stopped"
@@ -45,7 +51,7 @@ def programs() -> Path:
     return prefix / "bin"
 
 
-def _install(prefix: Path) -> None:
+def _install(prefix: Path, packages: list[str]) -> None:
     """Packages have their prefix written into them, so a marker ends the install instead of a rename."""
     import fcntl
 
@@ -61,7 +67,7 @@ def _install(prefix: Path) -> None:
         gateway = rattler.Gateway(cache_dir=downloads)
         host = rattler.VirtualPackage.detect()
         records = asyncio.run(
-            rattler.solve(["conda-forge"], PACKAGES, gateway=gateway, virtual_packages=host)
+            rattler.solve(["conda-forge"], packages, gateway=gateway, virtual_packages=host)
         )
         asyncio.run(rattler.install(records, prefix, cache_dir=downloads, show_progress=False))
         shutil.rmtree(downloads)
@@ -70,6 +76,6 @@ def _install(prefix: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        _install(Path(sys.argv[1]))
+        _install(Path(sys.argv[1]), sys.argv[2:])
     except Exception as error:  # rattler's exceptions have no other common base
         sys.exit(str(error))
