@@ -16,6 +16,8 @@ from sqlalchemy import Engine
 
 from wakewatch.db.copy import copy_in
 from wakewatch.db.engine import driver
+from wakewatch.db.full_disk import says_no_space, temporary_disk_error
+from wakewatch.errors import WakewatchError
 from wakewatch.models.ships import ShipClass, class_of
 from wakewatch.readers.files import ReportFile
 from wakewatch.readers.identities import IdentityLog
@@ -53,7 +55,16 @@ def ingest_file(
     on_progress: Callable[[int], None] | None = None,
 ) -> IngestCounts:
     """Store the file's reports in one transaction. `on_progress` is told the bytes read so far."""
-    file = ReportFile(path, options or ReadOptions(), on_progress)
+    try:
+        return _store(engine, ReportFile(path, options or ReadOptions(), on_progress))
+    except (OSError, WakewatchError) as error:
+        # The readers write only temporary files, but would blame the file that they read.
+        if says_no_space(error):
+            raise temporary_disk_error() from None
+        raise
+
+
+def _store(engine: Engine, file: ReportFile) -> IngestCounts:
     with engine.begin() as transaction, TemporaryFile() as spill, closing(_read_ahead(file)) as batches:
         connection = driver(transaction)
         connection.execute(query("ingest.begin"))

@@ -121,6 +121,18 @@ def test_a_restore_that_cannot_succeed_changes_nothing(settings, engine, empty, 
         assert (contents(engine), contents(other)) == before
 
 
+def test_a_record_of_problems_does_not_keep_a_restore_out(settings, engine, empty, tmp_path):
+    back_up(settings, file := tmp_path / "backup")
+    new = Settings(database_url=str(empty))
+    with database(new) as other:
+        execute(other, "DROP TABLE IF EXISTS wakewatch.problems CASCADE")
+        execute(other, "CREATE TABLE wakewatch.problems AS SELECT 'no model' AS problem")
+
+        restore(new, file)
+
+        assert contents(other) == contents(engine)
+
+
 def test_a_backup_that_cannot_succeed_leaves_no_file_and_harms_none(settings, engine, empty, tmp_path):
     (folder := tmp_path / "backups").mkdir()
     (folder / "old").write_text("last week's")

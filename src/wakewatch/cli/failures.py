@@ -10,6 +10,8 @@ def explain(error: Exception) -> str | None:
     import psycopg
     from sqlalchemy.exc import DBAPIError
 
+    if message := _full_disk(error):
+        return as_launched(message)
     if isinstance(error, WakewatchError):
         return as_launched(str(error))
     cause = error.orig if isinstance(error, DBAPIError) else error
@@ -18,6 +20,17 @@ def explain(error: Exception) -> str | None:
     if isinstance(cause, psycopg.OperationalError):
         return f"The database stopped the work: {cause}\nCheck the server, then run the command again."
     return _settings_problem()
+
+
+def _full_disk(error: Exception) -> str | None:
+    from wakewatch.db.full_disk import full_disk_message
+    from wakewatch.settings import Settings
+
+    try:
+        settings = Settings()
+    except (WakewatchError, ValueError, OSError):  # `_settings_problem` words these
+        return None
+    return full_disk_message(error, settings)
 
 
 def _settings_problem() -> str | None:

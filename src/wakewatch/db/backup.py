@@ -1,5 +1,6 @@
 """Backups, by PostgreSQL's own programs."""
 
+import errno
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from psycopg.conninfo import make_conninfo
 
 from wakewatch.db.embedded import embedded_server
 from wakewatch.db.engine import OWN_URL, database, driver, engine_for, parse_url
+from wakewatch.db.full_disk import embedded_disk_error, is_nearly_full, mentions_no_space, server_disk_error
 from wakewatch.db.programs import programs
 from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
@@ -33,7 +35,7 @@ DECLARE
 BEGIN
     FOR relation IN
         SELECT oid FROM pg_class WHERE relnamespace = ANY(ours) AND relkind IN ('r', 'p')
-            AND relname NOT IN ('schema_version', 'settings', 'runs', 'told_problems')
+            AND relname NOT IN ('schema_version', 'settings', 'runs', 'problems', 'told_problems')
         ORDER BY oid
     LOOP
         EXECUTE format('LOCK TABLE %s IN SHARE MODE', relation);
@@ -115,6 +117,11 @@ def restore(settings: Settings, file: Path) -> None:
         entries.write(listing.stdout if server.as_superuser else POSTGIS_OWN.sub("", listing.stdout))
         entries.flush()
         if complaint := _load(server, [program, *AS_SCRIPT, f"--use-list={entries.name}", path]):
+            home = settings.home.expanduser().resolve()
+            if server.folder and (mentions_no_space(complaint) or is_nearly_full(home / "postgres")):
+                raise embedded_disk_error(home)
+            if mentions_no_space(complaint):
+                raise server_disk_error("WAKEWATCH_DATABASE_URL", complaint.splitlines()[0])
             raise WakewatchError(f"Nothing was restored into database {server.database}. {complaint}")
         with database(settings) as engine, engine.begin() as connection:  # upgrades an older backup
             driver(connection).execute(query("roles.close_review"))
@@ -133,6 +140,8 @@ def _dump(settings: Settings, draft: str) -> None:
         dump = subprocess.run(command, capture_output=True, env=server.environment)
     if dump.returncode:
         reason = dump.stderr.decode(errors="replace").strip() or "pg_dump was stopped"
+        if mentions_no_space(reason):  # pg_dump writes nothing else, and does not name the file
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         raise WakewatchError(f"No backup was written: {reason}")
 
 

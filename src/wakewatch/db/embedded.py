@@ -9,10 +9,12 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
+from wakewatch.db.full_disk import embedded_disk_error, file_disk_error, is_nearly_full, mentions_no_space
 from wakewatch.db.programs import programs
 from wakewatch.errors import WakewatchError
 
 KEEPER = Path(__file__).with_name("keeper.py")
+SOCKETS = Path("/tmp")  # where the keeper puts the server's socket
 
 
 @contextmanager
@@ -41,4 +43,10 @@ def embedded_server(home: Path, port: int | None = None) -> Iterator[URL]:
         _, complaint = keeper.communicate(b"\n")
     if not socket_folder:
         reason = complaint.decode(errors="replace").strip()
+        # On a full disk the server's log may have no room for the reason.
+        home_is_full = is_nearly_full(home / "postgres")
+        if mentions_no_space(reason) and not home_is_full and is_nearly_full(SOCKETS):
+            raise file_disk_error(SOCKETS)
+        if mentions_no_space(reason) or home_is_full:
+            raise embedded_disk_error(home)
         raise WakewatchError(f"Cannot start the embedded database in {home}: {reason}")

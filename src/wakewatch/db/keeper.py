@@ -54,6 +54,12 @@ POLL_S, TEND_S = 0.01, 1
 RECORD_BYTES = 128
 # A killed server's processes end as soon as they notice, which a busy one does only after its query.
 REMAINS_TIMEOUT_S = 60
+# An orderly stop writes at most shared_buffers to the disk.
+STOP_TIMEOUT_S = 120
+# A server whose recovery finds the disk full crashes and begins again, for ever.
+FULL_DISK_BYTES, FULL_DISK_TIMEOUT_S = 2**20, 3
+# The server cannot even start on a full disk. Deleting this file gives it room to recover and drop old weeks.
+RESERVE_FILE, RESERVE_BYTES = "reserve", 64 * 2**20
 # Exit codes of pg_isready.
 ACCEPTING, NO_RESPONSE = 0, 2
 
@@ -126,10 +132,20 @@ class Keeper:
             _remove(self._recorded()[1])
 
     def _stop(self) -> None:
-        if self._ping() != NO_RESPONSE:
-            os.kill(self._recorded()[0], signal.SIGINT)
-            with _holding(self.server):
-                pass
+        """An orderly stop never ends if it comes while the server recovers from a crash.
+
+        SIGQUIT then ends it at once. That loses nothing, since the next start recovers.
+        """
+        if (state := self._ping()) == NO_RESPONSE:
+            return
+        pid, deadline = self._recorded()[0], time.monotonic() + STOP_TIMEOUT_S
+        os.kill(pid, signal.SIGINT if state == ACCEPTING else signal.SIGQUIT)
+        while not _is_free(self.server):
+            if time.monotonic() > deadline:  # it may have crashed just after the ping
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGQUIT)
+                deadline = float("inf")
+            time.sleep(POLL_S)
 
     def _port_to_open(self) -> int | None:
         """If another program has taken it, the server does without."""
@@ -160,10 +176,14 @@ class Keeper:
             "postgres", "-D", self._hand_over(data), "-k", self._hand_over(sockets), *address
         )
         os.pwrite(self.server, f"{server.pid} {sockets}".encode().ljust(RECORD_BYTES), 0)
+        deadline = time.monotonic() + FULL_DISK_TIMEOUT_S
         while self._ping() != ACCEPTING:
             if server.poll() is not None:
                 raise OSError(f"the server stopped.\n{self._log_tail()}")
+            if time.monotonic() > deadline and shutil.disk_usage(self.folder).free < FULL_DISK_BYTES:
+                server.send_signal(signal.SIGQUIT)
             time.sleep(POLL_S)
+        _set_aside(self.folder / RESERVE_FILE)
 
     def _create(self, data: Path) -> None:
         draft = data.with_suffix(".new")
@@ -255,7 +275,21 @@ def is_vacant(port: int) -> bool:
 
 def _admit_passwords(rules: Path) -> None:
     if TCP_RULES not in (text := rules.read_text()):
-        rules.write_text(TCP_RULES + text)
+        # Through a draft, since a full disk would leave the file empty, and so shut everyone out.
+        draft, owner = rules.with_suffix(".new"), rules.stat()
+        draft.write_text(TCP_RULES + text)
+        os.chown(draft, owner.st_uid, -1)
+        draft.chmod(0o600)
+        draft.replace(rules)
+
+
+def _set_aside(reserve: Path) -> None:
+    """Only where there is plenty of space, so that a reserve that the user has deleted stays free for use."""
+    if sys.platform == "linux" and not reserve.exists():
+        with suppress(OSError):
+            if shutil.disk_usage(reserve.parent).free > 2 * RESERVE_BYTES:
+                with reserve.open("wb") as file:
+                    os.posix_fallocate(file.fileno(), 0, RESERVE_BYTES)
 
 
 def _new_socket_folder() -> Path:
