@@ -6,6 +6,7 @@ a message is on its way.
 
 import psycopg
 
+from wakewatch.db.full_disk import full_disk_message
 from wakewatch.db.session import Connection, connect
 from wakewatch.settings import NotifySettings, Settings
 from wakewatch.sql import query
@@ -20,17 +21,21 @@ UNREADABLE_HEALTH = "unreadable health"
 def notify(settings: Settings, failure: str | None) -> None:
     """A notice that cannot be sent fails no run, and is tried again after the next.
 
-    `failure` is told only if the database, which has the record of it, cannot be used.
+    `failure` is that of a run which could not record it in the database.
     """
     if not (settings.notify.url or settings.notify.block):
         return
+    items = [Item(failure, "A run failed.")] if failure else []
     try:
         with connect(settings) as connection:
             _tell(connection, settings.notify)
     except Exception as error:
         brief = "The database does not answer, or refuses wakewatch."
-        items = [Item(f"{brief} No alerts can be told ({type(error).__name__}).", brief)]
-        items += [Item(failure, "A run failed.")] if failure else []
+        cause = (
+            full_disk_message(error, settings) or f"{brief} No alerts can be told ({type(error).__name__})."
+        )
+        items.insert(0, Item(cause, brief))
+    if items:
         list(deliver(settings.notify, items))
 
 

@@ -8,6 +8,7 @@ from threading import Event, Thread
 import psycopg
 from sqlalchemy.exc import OperationalError
 
+from wakewatch.db.full_disk import full_disk_message
 from wakewatch.db.session import Connection, connect
 from wakewatch.errors import PartlyDoneError, UnreachableError, WakewatchError
 from wakewatch.settings import Settings
@@ -57,7 +58,8 @@ def recorded(settings: Settings, flow: str) -> Iterator[Run]:
         try:
             yield run
         except BaseException as error:
-            run.outcome = error
+            message = full_disk_message(error, settings)
+            run.outcome = WakewatchError(message) if message else error
             raise
         finally:
             row = {
@@ -68,14 +70,16 @@ def recorded(settings: Settings, flow: str) -> Iterator[Run]:
                 "partly_done": isinstance(run.outcome, PartlyDoneError),
                 "message": run.message,
             }
+            unrecorded = f"The {flow} run failed: {run.message}" if run.failed else None
             with (
                 suppress(psycopg.OperationalError, OperationalError, UnreachableError),
                 connect(settings) as end,
             ):
                 end.execute(query("runs.end" if run_id else "runs.add"), row)
+                unrecorded = None
                 watch_disks(end, settings)
             if not run.cancelled:
-                notify(settings, f"The {flow} run failed: {run.message}" if run.failed else None)
+                notify(settings, unrecorded)
 
 
 @contextmanager

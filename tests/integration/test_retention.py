@@ -180,7 +180,8 @@ def test_only_the_files_of_models_out_of_use_go(engine, settings, keep):
             (detector, format, is_current, data_since, data_until, metrics, promoted_at)
         SELECT 'anomaly', 1, n = 5, now(), now(), '{}', CASE WHEN n < 6 THEN now() END
         FROM generate_series(3, 7) AS n;
-        INSERT INTO wakewatch.model_files SELECT generate_series(3, 7), 'weights', '';
+        INSERT INTO wakewatch.model_files SELECT n, name, content
+        FROM wakewatch.model_files, generate_series(3, 7) AS n WHERE version = 1;
         UPDATE wakewatch.models SET trained_at = trained_at - interval '40d',
             promoted_at = promoted_at - interval '40d' WHERE version < 7""",
     )

@@ -35,7 +35,7 @@ DECLARE
 BEGIN
     FOR relation IN
         SELECT oid FROM pg_class WHERE relnamespace = ANY(ours) AND relkind IN ('r', 'p')
-            AND relname NOT IN ('schema_version', 'settings', 'runs', 'problems', 'told_problems')
+            AND relname NOT IN ('schema_version', 'settings', 'runs', 'problems', 'disks', 'told_problems')
         ORDER BY oid
     LOOP
         EXECUTE format('LOCK TABLE %s IN SHARE MODE', relation);
