@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from wakewatch.detectors import RULES, Detector
-from wakewatch.errors import PartlyDoneError
+from wakewatch.errors import PartlyDoneError, WakewatchError
 from wakewatch.settings import current_settings
 from wakewatch.tasks.periods import aware
 from wakewatch.tasks.planning import Plan
@@ -52,12 +52,18 @@ def score(until: datetime | None = None) -> Scored:
 
 def score_all_due(scorer: Scorer, plan: Plan | None, until: datetime | None) -> Scored:
     """A detector that is down fails the run, once the others have done their work."""
+    has_model = scorer.versions().keys() != {RULES}
+    if plan is None and not has_model:
+        raise WakewatchError(
+            "There are no reports to score, and there is no model yet. Load reports with "
+            "`wakewatch ingest FILE`, then run `wakewatch train`."
+        )
     if plan is None:
         return Scored(None, {}, until)
     for batch in due_batches(scorer):
         score_batch(scorer, batch)
     finish_alerts(scorer)
-    notes, has_model = record_what_is_left(scorer), scorer.versions().keys() != {RULES}
+    notes = record_what_is_left(scorer)
     scored = Scored(plan, dict(scorer.outcome.windows), until, tuple(notes), has_model)
     if scorer.outcome.failures or scorer.outcome.missing_hours:
         raise PartlyDoneError(str(scored))
