@@ -20,3 +20,11 @@ SET (time_zone, alert_budget, stale_hours, stale_model_days)
     = (%(time_zone)s, %(alert_budget)s, %(stale_hours)s, %(stale_model_days)s)
 WHERE (time_zone, alert_budget, stale_hours, stale_model_days)
     <> (%(time_zone)s, %(alert_budget)s, %(stale_hours)s, %(stale_model_days)s)
+
+-- name: at_work
+SELECT ARRAY(SELECT run_id FROM reporting.runs WHERE status = 'running')
+
+-- name: cancel
+-- Those of these runs that are no longer at work, and did not record how they ended.
+UPDATE wakewatch.runs SET cancelled = true, ended_at = now(), message = 'Stopped on request.'
+WHERE run_id IN (SELECT run_id FROM reporting.runs WHERE run_id = ANY(%s::integer[]) AND status = 'crashed')

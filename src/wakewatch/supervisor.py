@@ -12,15 +12,18 @@ from pathlib import Path
 from typing import NoReturn
 
 import httpx
+import psycopg
+from sqlalchemy.exc import OperationalError
 
 from wakewatch import deploy_server
 from wakewatch.console import console
 from wakewatch.db.embedded import embedded_server
 from wakewatch.db.keeper import LOOPBACK, is_vacant
-from wakewatch.db.session import connect
+from wakewatch.db.session import Connection, connect
 from wakewatch.errors import WakewatchError
 from wakewatch.orchestration import QUIET
 from wakewatch.settings import Settings
+from wakewatch.sql import query
 from wakewatch.supervised import Supervised
 from wakewatch.supervisor_logins import LOGINS, ensure_logins, password, password_file
 
@@ -67,7 +70,7 @@ def supervise(settings: Settings, port: int, database_port: int, prefect_file: P
             )
         register(prefect_file, RUN_COMMAND)
         worker = Supervised([sys.executable, "-P", "-m", *WORKER], lock)
-        running.callback(_clear_worker, server, worker)
+        running.callback(_stop_worker, settings, server, worker)
         _clear_worker(server, worker)
         worker.start()
         console.out(
@@ -98,6 +101,22 @@ def _keep_running(settings: Settings, server: Supervised, worker: Supervised) ->
         else:
             first_runs.advance()
         time.sleep(POLL_S)
+
+
+def _stop_worker(settings: Settings, server: Supervised, worker: Supervised) -> None:
+    """The runs that this ends were stopped on request, so they are no failure."""
+    with ExitStack() as stack:
+        with suppress(psycopg.Error, OperationalError, WakewatchError):
+            connection = stack.enter_context(connect(settings))
+            (at_work,) = next(connection.execute(query("runs.at_work")))
+            stack.callback(_record_as_cancelled, connection, at_work)
+        _clear_worker(server, worker)
+
+
+def _record_as_cancelled(connection: Connection, run_ids: list[int]) -> None:
+    time.sleep(POLL_S * bool(run_ids))  # for the database to notice that their processes are gone
+    with suppress(psycopg.Error):
+        connection.execute(query("runs.cancel"), (run_ids,))
 
 
 def _clear_worker(server: Supervised, worker: Supervised) -> None:

@@ -186,11 +186,18 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
     assert 0 < at_first < on_schedule < up.ask(windows)
     assert up.api(f"flow_runs/{victim['id']}", "GET")["state_type"] == "CRASHED"
 
-    eventually(lambda: up.descendants("prefect.engine"))
-    everything = up.descendants()
-    up.process.terminate()
+    with database(Settings(home=up.home)) as engine, engine.connect() as connection:
+        connection.exec_driver_sql(query("progress.lock"))
+        stopped = eventually(
+            lambda: up.ask("SELECT max(run_id) FROM reporting.runs WHERE status = 'running'")
+        )
+        everything = up.descendants()
+        up.process.terminate()
 
-    assert up.process.wait(60) == 0
+        assert up.process.wait(60) == 0
+        last = connection.exec_driver_sql(f"SELECT status FROM reporting.runs WHERE run_id = {stopped}")
+        assert last.scalar() == "cancelled"
+        connection.invalidate()
     eventually(lambda: not living(everything), 10)
     for name in "prefect", "reader", "reviewer":
         assert (up.home / "passwords" / name).stat().st_mode & 0o777 == 0o600
