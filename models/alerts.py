@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
-import numpy as np
-
 Found = TypeVar("Found", bound=Any)
 
 
@@ -40,11 +38,6 @@ def chains(findings: Iterable[Found], gap: timedelta) -> Iterator[list[Found]]:
         reach = max(reach or own_reach, own_reach)
     if chain:
         yield chain
-
-
-def largest_magnitude(findings: Iterable[Found]) -> float:
-    """NaN if any was stored without one."""
-    return float(np.max([found.magnitude for found in findings]))
 
 
 def time_of(minute: int) -> datetime:

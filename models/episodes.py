@@ -54,7 +54,7 @@ class Seen:
     started_at: datetime
     ended_at: datetime
     score: float
-    magnitude: float  # NaN if it was not recorded
+    magnitude: float
     rule_zone: str | None
 
 

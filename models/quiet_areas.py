@@ -6,7 +6,7 @@ harbour and a thinly sailed ocean are covered.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def comparable_hours(hour: datetime, known: Sequence[datetime]) -> list[datetime
     same_day = [each for each in same_time if (each.weekday() >= 5) == (hour.weekday() >= 5)]
     if len(same_day) >= LEAST_DAYS:
         return same_day
-    return same_time or [each for each in known if hour - timedelta(days=1) < each < hour]
+    return same_time or sorted(each for each in known if each < hour)[-24:]
 
 
 def thin_share(now: HourOfTraffic, earlier: Sequence[HourOfTraffic]) -> float | None:

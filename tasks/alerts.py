@@ -16,7 +16,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from wakewatch.db.session import Connection, array_text
 from wakewatch.db.tables import WGS84, alerts
-from wakewatch.models.alerts import Alert, largest_magnitude
+from wakewatch.models.alerts import Alert
 from wakewatch.models.columns import Ints
 from wakewatch.models.episodes import Episodes, Finding, Seen, covered
 from wakewatch.sql import query
@@ -118,7 +118,7 @@ class _Stored:
             max(parts, key=lambda each: each.score),
             started_at=min(known.started_at, alert.started_at),
             ended_at=max(known.ended_at, alert.ended_at),
-            magnitude=largest_magnitude(parts),
+            magnitude=max(each.magnitude for each in parts),
         )
 
 
@@ -155,7 +155,7 @@ def reconcile(
     standing = [next(_run(connection, ADD, detector=str(raised_by), **row(a, math.inf)))[0] for a in new]
     gone: list[int] = []
     for each in chain.from_iterable(stored.values()):
-        if each.locked or each.ended_at < period.since:
+        if each.locked or max(each.ended_at, (each.claimed_by or each).ended_at) < period.since:
             continue
         if each.claimed_by:
             standing.append(each.alert_id)
@@ -193,7 +193,7 @@ def _stored_alerts(
     earliest: datetime,
     settled: Container[int],
 ) -> dict[int, list[_Stored]]:
-    """Locks those in the period. Reviewed ones are read from `earliest`, since they may cover findings."""
+    """Locks those in the period. Others are read from `earliest`, since some of the findings are theirs."""
     scope = {"detector": str(raised_by), "vessels": array_text(vessels), "earliest": earliest, **vars(period)}
     for wait_s in 0, COMMIT_WAIT_S:
         time.sleep(wait_s)

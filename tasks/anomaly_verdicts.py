@@ -9,7 +9,7 @@ from wakewatch.db.copy import copy_in
 from wakewatch.db.session import Connection, array_text
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import time_of
-from wakewatch.models.anomaly.episodes import EPISODES, Finding
+from wakewatch.models.anomaly.episodes import EPISODES, PLAIN_JUMP_M, Finding
 from wakewatch.models.anomaly.kinds import WINDOWING, Kind
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.columns import vessel_time_key
@@ -62,7 +62,7 @@ def write_verdicts(
         )
 
     period = Period(due.period.since - REACH, due.period.until + REACH)
-    scope = {"vessels": array_text(due.vessels), **vars(period)}
+    scope = {"vessels": array_text(due.vessels), "plain_jump_m": PLAIN_JUMP_M, **vars(period)}
     stored = [Finding(*row) for row in connection.execute(query("verdicts.findings"), scope, prepare=False)]
     locked = reconcile(connection, Detector.ANOMALY, due.vessels, period, stored, EPISODES, due.version)
     return int(wanted.sum()), locked

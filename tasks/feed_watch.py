@@ -43,7 +43,7 @@ def remember_traffic(
 def watch_feed(connection: Connection, frontier: datetime, fresh: HourOfTraffic | None) -> None:
     """`fresh` is the last whole hour, if this run has read it."""
     hour = last_whole_hour(frontier)
-    rows = connection.execute(query("health.traffic_hours"), {"hour": hour, "days": COMPARED_DAYS})
+    rows = connection.execute(query("health.traffic_hours"), {"hour": hour, "span": timedelta(COMPARED_DAYS)})
     compared = comparable_hours(hour, [known for (known,) in rows])
     stored = {
         start: HourOfTraffic(start, reports, unpack_array(cells, "i4"))
@@ -62,6 +62,7 @@ def watch_feed(connection: Connection, frontier: datetime, fresh: HourOfTraffic 
             if subject not in details:
                 details[subject] = _describe(connection, area)
                 minor += [subject] * (area.usual_vessels - area.vessels < least)
+    connection.execute(query("health.note_outage"), {"hour": hour, "goes_on": len(details) > len(minor)})
     record_problems(connection, Problem.THIN_FEED, details, minor)
 
 

@@ -72,6 +72,8 @@ def read_health(connection: Connection) -> Health:
         else:
             topic = MINOR_TOPICS[problem]
             facts[topic] = f"{facts.get(topic, '')} {printable(detail)}".strip()
+    if Problem.THIN_FEED in (h.problems or ""):
+        facts["Thin feed"] = "if it is meant to stay so, run `wakewatch status --accept-traffic`"
     return Health(facts, problems)
 
 

@@ -128,6 +128,13 @@ def plan(
         kept = _still_kept(identities, Period(watched, frontier + INSTANT))
         if kept.since == kept.until and frontier <= furthest == scored_until:
             kept = Period(watched, kept.until)  # a source drops its oldest reports, and not its newest too
+        if kept.since > watched:
+            # If they come back, the hours that were scored without them as context become due again.
+            dropped = {
+                "since": min(context_of(each, kept).since for each in versions) - HOUR,
+                "until": kept.since,
+            }
+            connection.execute(query("progress.forget_digests"), dropped)
         hours = set(source.busy_hours(kept))
         hours |= {hour for hour in loaded if earliest <= hour <= frontier}
         # An hour that has lost its reports, or that a fallen frontier has left behind, loses its verdicts.

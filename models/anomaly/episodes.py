@@ -1,10 +1,10 @@
 """Abnormal windows that follow one another closely are one episode."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from wakewatch.models.alerts import Alert, chains, largest_magnitude
+from wakewatch.models.alerts import Alert, chains
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.episodes import Episodes
 
@@ -12,6 +12,7 @@ from wakewatch.models.episodes import Episodes
 JOIN_GAP_MIN = 30
 ONSET_WINDOWS = 2
 DURATION = "{duration}"
+PLAIN_JUMP_M = 2000.0  # an episode with a hop this long is a position alert, whatever else it holds
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Finding:
 
     @property
     def kind(self) -> str:
-        return Kind(self.label).word
+        return Kind.POSITION.word if self.magnitude >= PLAIN_JUMP_M else Kind(self.label).word
 
 
 def join_episodes(findings: Iterable[Finding]) -> Iterator[Alert]:
@@ -50,6 +51,12 @@ def _alert(episode: list[Finding]) -> Alert:
     of_kind = [f for f in episode if f.label == kind]
     # The windows at the onset are the ones that saw what the vessel did before.
     telling = max(of_kind[:ONSET_WINDOWS], key=lambda f: f.score)
+    if (longest := max(episode, key=lambda f: f.magnitude)).magnitude >= PLAIN_JUMP_M:
+        jumped = f"position jumped {longest.magnitude / 1000:,.1f} km between two reports"
+        kind, telling = (
+            Kind.POSITION,
+            longest if longest.label == Kind.POSITION else replace(longest, reason=jumped),
+        )
     lasted, reached = timedelta(), of_kind[0].started_at
     for f in of_kind:
         lasted += max(f.ended_at - max(f.started_at, reached), timedelta())
@@ -64,5 +71,5 @@ def _alert(episode: list[Finding]) -> Alert:
         longitude=telling.longitude,
         latitude=telling.latitude,
         reason=telling.reason.replace(DURATION, f"{lasted // timedelta(minutes=1)} min"),
-        magnitude=largest_magnitude(episode),
+        magnitude=longest.magnitude,
     )

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 DRIFTING_KN = 4.0  # no current carries a buoy faster for long
 ON_DECK_SHARE = 0.25  # of its time under way, a buoy may ride on a boat
-# A tide turns by going slack. Only an engine keeps this speed through such a turn between two windows.
-TURNING_KN, TURN_DEG, LONGEST_LEG_MIN = 1.5, 45.0, 30
-LONGEST_TOW_MIN = 6 * 60  # a trawler hauls or turns sooner than this
+# A tide turns by going slack, which takes longer than this. A vessel turns between one tow and the next.
+TURNING_KN, TURN_DEG, SLACK_WATER_MIN = 1.5, 45.0, 90
+LONGEST_LEG_MIN = 30  # between the ends of two windows
+LONGEST_TOW_MIN = 12 * 60
 
 
 @dataclass(frozen=True)
@@ -26,26 +27,29 @@ class Drift:
     """One row a vessel."""
 
     possible: Flags  # it has hardly moved in any way that gear cannot
-    certain: Flags  # it has never done so, in longer than any tow lasts
+    certain: Flags  # it has gone slowly and one way only, for longer than any tow lasts
 
 
 def judge_drift(scores: "WindowScores", vessel: Ints, evidence_min: Floats) -> Drift:
     """`vessel` is each window's row in `evidence_min`, the vessels' time under way."""
-    fast_min = np.bincount(vessel, scores.evidence_min * (scores.speed_kn > DRIFTING_KN), len(evidence_min))
-    turns = np.bincount(
-        vessel[2:], _turns_under_power(scores) * (scores.speed_kn[2:] <= DRIFTING_KN), len(fast_min)
+    vessels = np.arange(len(evidence_min))
+    fast_min = np.bincount(vessel, scores.evidence_min * (scores.speed_kn > DRIFTING_KN), len(vessels))
+    turned, took_min = _turns(scores)
+    under_power = (took_min <= SLACK_WATER_MIN) & (scores.speed_kn[turned] <= DRIFTING_KN)
+    return Drift(
+        possible=(fast_min <= ON_DECK_SHARE * evidence_min) & ~np.isin(vessels, vessel[turned[under_power]]),
+        certain=(fast_min == 0) & ~np.isin(vessels, vessel[turned]) & (evidence_min >= LONGEST_TOW_MIN),
     )
-    possible = (fast_min <= ON_DECK_SHARE * evidence_min) & (turns == 0)
-    return Drift(possible, possible & (fast_min == 0) & (evidence_min >= LONGEST_TOW_MIN))
 
 
-def _turns_under_power(scores: "WindowScores") -> Flags:
-    """For each window from the third, by the two legs that lead from one window's end to the next."""
-    east, north = offset_m(
-        scores.longitude[:-1], scores.latitude[:-1], scores.longitude[1:], scores.latitude[1:]
-    )
-    legs_m, minutes = north + 1j * east, np.diff(scores.last_minute)
-    usable = (np.diff(scores.mmsi) == 0) & (minutes > 0) & (minutes <= LONGEST_LEG_MIN)
-    usable &= np.abs(legs_m) > TURNING_KN * KNOT_M_MIN * minutes
+def _turns(scores: "WindowScores") -> tuple[Ints, Ints]:
+    """The windows that a vessel reached in a new direction, and the minutes since it held the old one."""
+    lon, lat, minutes = scores.longitude, scores.latitude, np.diff(scores.last_minute)
+    east, north = offset_m(lon[:-1], lat[:-1], lon[1:], lat[1:])
+    legs_m = north + 1j * east
+    moving = (np.diff(scores.mmsi) == 0) & (minutes > 0) & (minutes <= LONGEST_LEG_MIN)
+    moving &= np.abs(legs_m) > TURNING_KN * KNOT_M_MIN * minutes
+    legs_m, ends = legs_m[moving], np.flatnonzero(moving) + 1
     turn_deg = np.abs(np.angle(legs_m[1:] * legs_m[:-1].conj(), deg=True))
-    return usable[1:] & usable[:-1] & (turn_deg > TURN_DEG)
+    turns = (np.diff(scores.mmsi[ends]) == 0) & (turn_deg > TURN_DEG)
+    return ends[1:][turns], np.diff(scores.last_minute[ends])[turns]

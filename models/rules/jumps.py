@@ -2,7 +2,7 @@
 
 Tracks are cut at such gaps, so the anomaly network never sees the jump. This rule compares the last good
 position before each gap with the first good one after it. A position is good when the next two reports away
-from the gap agree with it, so that one stray fix raises nothing.
+from the gap agree with it, or in a sparse feed the next one. So one stray fix raises nothing.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ SHIP_TOP_KN, CRAFT_TOP_KN = 40.0, 80.0
 SHIPS = ShipClass.CARGO, ShipClass.TANKER, ShipClass.TUG, ShipClass.FISHING
 MARGIN_M = 2000.0  # for coarse satellite positions
 MOST_STRAY_FIXES = 3  # that are passed over beside a gap
-AGREE_WITHIN_S = 45 * 60  # enough for a report every 15 minutes, and within the rules' context
+AGREE_WITHIN_S = 45 * 60  # as long as fits in the rules' context
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def gap_edges(history: History) -> GapEdges:
 
 
 def _first_good(reports: Reports, rows: Ints, starts: Ints, direction: int) -> Ints:
-    """Going from each of `rows[starts]` in a direction, the first report that the next two agree with."""
+    """Going from each of `rows[starts]` in a direction, the first report that the next ones agree with."""
     places = starts[:, None] + direction * np.arange(MOST_STRAY_FIXES + 3)
     run = rows[places.clip(0, max(len(rows) - 1, 0))]
     near = reports[run]
@@ -66,7 +66,8 @@ def _first_good(reports: Reports, rows: Ints, starts: Ints, direction: int) -> I
     usable &= np.abs(near.time_s - near.time_s[:, :1]) <= AGREE_WITHIN_S
     apart_m = great_circle_m(near.lon[:, :-1], near.lat[:, :-1], near.lon[:, 1:], near.lat[:, 1:])
     agrees = usable[:, 1:] & (apart_m <= _reach_m(CRAFT_TOP_KN, np.abs(np.diff(near.time_s))))
-    good = agrees[:, :-1] & agrees[:, 1:]
+    far_apart = np.abs(np.diff(near.time_s)) > MAX_GAP_S
+    good = agrees[:, :-1] & (agrees[:, 1:] | far_apart[:, :-1])
     return run[np.arange(len(run)), good.argmax(axis=1)][good.any(axis=1)]
 
 

@@ -33,7 +33,7 @@ JOIN_GAP = dict.fromkeys(Rule, timedelta(minutes=30)) | {
 }
 # How long the same behaviour may go on after a review. An officer on a later watch is told again.
 RUNS_ON = dict.fromkeys(Rule, timedelta(hours=12)) | {
-    Rule.JUMP: timedelta(hours=2),
+    Rule.JUMP: timedelta(),  # each jump is an event of its own
     Rule.SPEED_LIMIT: timedelta(hours=2),
     Rule.TYPE_CHANGE: timedelta(hours=24),
     Rule.SHARED_MMSI: timedelta(days=7),

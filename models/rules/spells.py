@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from wakewatch.models.alerts import Alert, chains, largest_magnitude, time_of
+from wakewatch.models.alerts import Alert, chains, time_of
 from wakewatch.models.anomaly.episodes import DURATION
 from wakewatch.models.columns import Flags, Ints, ranges, run_starts
 from wakewatch.models.episodes import Episodes
@@ -78,5 +78,5 @@ def join_findings(rule: Rule, findings: Iterable[Alert]) -> Iterator[Alert]:
             started_at=started_at,
             ended_at=ended_at,
             reason=reason,
-            magnitude=largest_magnitude(episode),
+            magnitude=max(each.magnitude for each in episode),
         )

@@ -26,20 +26,17 @@ WITH wanted AS NOT MATERIALIZED (
 SELECT ARRAY(TABLE wanted EXCEPT TABLE ours)
 
 -- name: standing
--- The same alerts and the reviewed ones since an earlier time, each also as its latest review saw it.
+-- The same alerts and those since an earlier time, each also as its review saw it.
 -- Best claim to an episode first: standing before withdrawn, and the older of equals.
-SELECT a.mmsi, alert_id, a.started_at, a.ended_at, r.kind IS NOT NULL,
+SELECT a.mmsi, a.alert_id, a.started_at, a.ended_at, r.kind IS NOT NULL,
     ARRAY[a.kind] || ARRAY(SELECT raised_kind FROM wakewatch.reviews WHERE alert_id = a.alert_id),
     coalesce(r.started_at, a.started_at), coalesce(r.ended_at, a.ended_at), coalesce(r.score, a.score),
     coalesce(r.magnitude, a.magnitude), a.rule_zone
 FROM wakewatch.alerts AS a
-LEFT JOIN LATERAL (
-    SELECT kind, started_at, ended_at, score, magnitude FROM wakewatch.reviews
-    WHERE alert_id = a.alert_id ORDER BY review_id DESC LIMIT 1
-) AS r ON true
+LEFT JOIN wakewatch.covering_review(a) AS r ON true
 WHERE detector = %(detector)s AND mmsi = ANY(%(vessels)s::integer[]) AND a.started_at <= %(until)s
-    AND a.ended_at >= %(earliest)s AND (a.ended_at >= %(since)s OR r.kind IS NOT NULL)
-ORDER BY status = 'withdrawn', alert_id
+    AND a.ended_at >= %(earliest)s
+ORDER BY a.status = 'withdrawn', a.alert_id
 
 -- name: place
 -- Sets the zone of these alerts, or of all, and whether a silence covers them.
@@ -50,13 +47,13 @@ WITH placed AS (
             WHERE lifted_at IS NULL AND a.ended_at BETWEEN s.since AND s.until
                 AND (a.started_at >= s.since OR a.detector = 'imitation')
                 AND coalesce(s.mmsi = a.mmsi, true) AND coalesce(s.kind = a.kind, true)
-                -- An anomaly is named for what prevails in it, and may hold a jump or much of another kind.
+                -- An anomaly is named for what prevails in it, and may hold much of another kind.
                 AND (s.kind IS NULL OR a.detector <> 'anomaly' OR NOT EXISTS (
                     SELECT FROM wakewatch.findings AS f
                     WHERE f.mmsi = a.mmsi AND f.slot BETWEEN a.started_at - interval '1 hour' AND a.ended_at + interval '1 hour'
                         AND f.started_at >= a.started_at AND f.ended_at <= a.ended_at
-                        AND (ARRAY['position', 'course', 'speed'])[label] <> s.kind
-                    GROUP BY label HAVING count(*) > 1 OR max(nullif(f.magnitude, 'NaN')) > 0))
+                        AND (ARRAY['position', 'course', 'speed'])[label] <> s.kind AND f.magnitude = 0
+                    GROUP BY label HAVING count(*) > 1))
                 AND (s.zone IS NULL OR s.zone IN (a.rule_zone, closure.name) OR a.rule_zone IS NULL AND EXISTS (
                     SELECT FROM wakewatch.zones AS z WHERE z.name = s.zone AND ST_Intersects(z.geom, a.geom)))
         ) AS silenced

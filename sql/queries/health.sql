@@ -30,9 +30,25 @@ WHERE %(anew)s OR NOT EXISTS (SELECT FROM wakewatch.traffic_hours WHERE hour = %
 ON CONFLICT (hour) DO UPDATE SET reports = excluded.reports, cells = excluded.cells
 
 -- name: traffic_hours
--- Those that an hour can be compared with. Older ones are of no more use.
-WITH old AS (DELETE FROM wakewatch.traffic_hours WHERE hour < %(hour)s - %(days)s * interval '24 hours')
-SELECT hour FROM wakewatch.traffic_hours WHERE hour >= %(hour)s - %(days)s * interval '24 hours' AND reports > 0
+-- Those that an hour can be compared with: the weeks before it, or before an outage that still goes on.
+WITH usual AS (
+    SELECT least(min(hour), %(hour)s) AS until FROM wakewatch.traffic_hours WHERE begins_outage
+), old AS (
+    DELETE FROM wakewatch.traffic_hours USING usual
+    WHERE hour < %(hour)s - %(span)s AND hour NOT BETWEEN until - %(span)s AND until
+)
+SELECT hour FROM wakewatch.traffic_hours, usual WHERE hour >= until - %(span)s AND hour < until AND reports > 0
+
+-- name: note_outage
+UPDATE wakewatch.traffic_hours SET begins_outage = %(goes_on)s
+WHERE CASE WHEN %(goes_on)s THEN hour = %(hour)s AND NOT EXISTS (SELECT FROM wakewatch.traffic_hours WHERE begins_outage)
+    ELSE begins_outage END
+
+-- name: accept_traffic
+-- The hours before the outage are emptied, so that no later run takes them in again.
+WITH accepted AS (DELETE FROM wakewatch.problems WHERE problem = 'thin feed')
+UPDATE wakewatch.traffic_hours SET reports = 0, cells = '{}', begins_outage = false
+WHERE hour <= (SELECT min(hour) FROM wakewatch.traffic_hours WHERE begins_outage)
 
 -- name: traffic
 SELECT hour, reports, array_send(cells) FROM wakewatch.traffic_hours WHERE hour = ANY(%s)

@@ -41,6 +41,10 @@ SET reports = excluded.reports, vessels = excluded.vessels, digests = excluded.d
 -- name: unsee
 DELETE FROM wakewatch.seen_hours WHERE detector = %(detector)s AND hour < %(until)s
 
+-- name: forget_digests
+UPDATE wakewatch.seen_hours SET digests = array_fill(0, ARRAY[cardinality(vessels)])
+WHERE hour >= %(since)s AND hour < %(until)s AND 0 <> ANY(digests)
+
 -- name: seen_since
 SELECT DISTINCT hour FROM wakewatch.seen_hours WHERE hour >= %(since)s AND reports > 0
 

@@ -36,7 +36,7 @@ CROSS JOIN LATERAL (
 JOIN wakewatch.findings AS f USING (mmsi)
 WHERE ended_at >= since AND started_at <= until AND slot >= since - interval '1 hour'
     -- Stopping and turning are normal in a port or an anchorage.
-    AND (label = 1 OR faster OR NOT EXISTS (
+    AND (label = 1 OR magnitude >= %(plain_jump_m)s OR faster OR NOT EXISTS (
         SELECT FROM wakewatch.zones AS z
         WHERE kind IN ('port', 'anchorage') AND ST_Intersects(geom, ST_Point(f.longitude, f.latitude, 4326))
             AND wakewatch.in_season(z, f.key_at)))
@@ -100,9 +100,7 @@ WHERE a.mmsi = ANY(%(vessels)s::integer[]) AND a.detector = 'imitation' AND a.st
 SELECT a.mmsi, date_part('epoch', coalesce(closure.slot, r.ended_at + %(runs_on)s + interval '1 minute'))::bigint / 60,
     closure.slot IS NOT NULL
 FROM wakewatch.alerts AS a
-CROSS JOIN LATERAL (
-    SELECT ended_at, magnitude FROM wakewatch.reviews WHERE alert_id = a.alert_id ORDER BY review_id DESC LIMIT 1
-) AS r
+CROSS JOIN wakewatch.covering_review(a) AS r
 CROSS JOIN LATERAL (
     SELECT min(w.slot) AS slot FROM wakewatch.imitation_windows AS w JOIN wakewatch.zones AS z
         ON z.kind = 'closure' AND ST_Intersects(z.geom, ST_Point(w.longitude, w.latitude, 4326))

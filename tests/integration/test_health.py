@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 from outcomes import execute, problems, read, status, waiting_backend
+from typer.testing import CliRunner
 
+from wakewatch.cli import app
 from wakewatch.db.engine import database
 from wakewatch.db.programs import programs
 from wakewatch.errors import UnreachableError, WakewatchError
@@ -78,6 +80,24 @@ def test_the_area_of_a_dead_receiver_is_named_until_it_is_heard_again(bureau, en
     )
     assert "gone quiet" in read(engine, "SELECT details FROM reporting.health").details.item()
     execute(bureau, "INSERT INTO voyages SELECT * FROM north WHERE ts >= '2024-06-01 10:00Z'")
+    score()
+    assert "thin feed" not in problems(engine)
+
+
+def test_an_outage_stays_a_problem_until_the_operator_accepts_it(bureau, engine):
+    execute(engine, "UPDATE wakewatch.models SET is_current = false")
+    execute(
+        bureau,
+        """TRUNCATE voyages; INSERT INTO voyages (mmsi, ts, lon, lat)
+        SELECT 201000000 + n, '2024-06-03Z'::timestamptz + hour * interval '1h', 10, 55 + n / 20
+        FROM generate_series(0, 39) AS n, generate_series(0, 120) AS hour WHERE n < 20 OR hour < 24""",
+    )
+    for day in 4, 5, 7:
+        score(until=datetime(2024, 6, day, 1, tzinfo=UTC))
+        assert "thin feed" in problems(engine)
+
+    CliRunner().invoke(app, ["status", "--accept-traffic"], catch_exceptions=False)
+
     score()
     assert "thin feed" not in problems(engine)
 

@@ -66,6 +66,7 @@ def test_the_command_in_the_message_takes_deleted_reports_verdicts_back(bureau, 
 
     run_the_command_in(refusal.value)
 
+    assert "failed run" not in problems(engine)
     late = "SELECT mmsi FROM reporting.anomaly_verdicts WHERE started_at > '2024-06-01 09:00Z'"
     assert set(read(engine, late).mmsi % 2) == {1}
     assert score().windows == {}
@@ -124,11 +125,14 @@ def test_new_reports_in_an_emptied_table_leave_the_earlier_verdicts(bureau, engi
     score()
     early = "SELECT * FROM reporting.anomaly_verdicts WHERE started_at < '2024-06-01 11:00Z' ORDER BY 1"
     before = read(engine, early)
-    execute(bureau, "TRUNCATE voyages; INSERT INTO voyages TABLE gone")
+    execute(bureau, "CREATE TABLE old AS TABLE voyages; TRUNCATE voyages; INSERT INTO voyages TABLE gone")
 
     assert score().windows["anomaly"] > 0
 
     assert_frame_equal(read(engine, early), before)
+    execute(bureau, "INSERT INTO voyages TABLE old")
+    score()
+    assert_as_if_scored_at_once(engine)
 
 
 def test_one_vessel_deleted_from_every_hour_loses_its_verdicts(bureau, engine, port):

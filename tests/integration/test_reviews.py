@@ -130,6 +130,7 @@ def test_a_jump_after_a_dismissed_turn_is_a_new_alert_that_points_to_it(bureau, 
             True,
         )
         assert (new.kind, new.status, new.follows_alert_id) == ("position", "open", turn)
+        assert new.reason.startswith("position jumped 44.")
     assert f"Follows: alert {turn}" in run("alerts", new.alert_id)
 
 
@@ -145,8 +146,13 @@ def test_a_silence_of_one_kind_does_not_hide_a_jump_in_the_same_episode(bureau, 
 
 @pytest.mark.parametrize(
     ("later_kn", "hours", "statuses"),
-    [(13, 2, ["dismissed"]), (25, 2, ["dismissed", "open"]), (12, 4, ["dismissed", "open"])],
-    ids=["running on", "much faster", "long after"],
+    [
+        (13, 2, ["dismissed"]),
+        (25, 2, ["dismissed", "open"]),
+        (12, 4, ["dismissed", "open"]),
+        ("CASE WHEN n < 77 THEN 25 WHEN n BETWEEN 77 AND 119 THEN 5 ELSE 12 END", 2, ["dismissed", "open"]),
+    ],
+    ids=["running on", "much faster", "long after", "one burst"],
 )
 def test_a_dismissed_rule_alert_covers_only_more_of_the_same(
     bureau, engine, tmp_path, later_kn, hours, statuses
@@ -165,6 +171,8 @@ def test_a_dismissed_rule_alert_covers_only_more_of_the_same(
 
     for hour in range(9, 13):
         score(until=datetime(2024, 6, 1, hour, 30, tzinfo=UTC))
+    run("review", 1, "dismiss", "--note", "once more")
+    rescore(datetime(2024, 6, 1, 10 if hours > 2 else 9, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UTC))
 
     alerts = read(engine, "SELECT status, follows_alert_id FROM reporting.alerts ORDER BY alert_id")
     assert alerts.status.tolist() == statuses

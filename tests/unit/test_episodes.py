@@ -53,6 +53,6 @@ def test_a_review_covers_what_was_seen_and_its_running_on(finding, others, expec
     assert is_covered(finding, *others) == expected
 
 
-@pytest.mark.parametrize(("seen_m", "expected"), [(500, False), (40e3, True), (float("nan"), True)])
+@pytest.mark.parametrize(("seen_m", "expected"), [(500, False), (40e3, True)])
 def test_a_far_longer_jump_than_the_one_seen_is_not_covered(seen_m, expected):
     assert is_covered(found("course", 10, 25, hop_m=44e3), seen_hop_m=seen_m) == expected

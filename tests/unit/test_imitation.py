@@ -148,13 +148,16 @@ def test_all_six_verdicts():
 
 @pytest.mark.parametrize("named_like_gear", [False, True])
 @pytest.mark.parametrize(
-    ("hours", "turns_back", "verdict"),
-    [(2, False, "suspected"), (8, True, "suspected"), (8, False, "likely_gear")],
-    ids=["one tow", "to and fro", "carried by a current"],
+    ("miles_by_window", "verdict"),
+    [
+        pytest.param([1] * 24, "suspected", id="one long tow"),
+        pytest.param(([1] * 9 + [-1] * 9) * 3, "suspected", id="to and fro"),
+        pytest.param(([1] * 6 + [0.2] * 2 + [-1] * 6 + [0.2] * 2) * 3, "suspected", id="slowing to haul"),
+        pytest.param([1] * 48, "likely_gear", id="carried by a current"),
+    ],
 )
-def test_only_its_motion_clears_what_looks_like_fishing(named_like_gear, hours, turns_back, verdict):
-    miles = np.arange(3 * hours)  # one a window, at 3 kn
-    windows = replace(scores([1] * len(miles), 3.0), latitude=(abs(miles - 9) if turns_back else miles) / 60)
+def test_only_its_motion_clears_what_looks_like_fishing(named_like_gear, miles_by_window, verdict):
+    windows = replace(scores([1] * len(miles_by_window), 3.0), latitude=np.cumsum(miles_by_window) / 60)
 
     judged = judge_vessels(np.array([1]), np.array([CARGO]), np.array([named_like_gear]), windows)
 

@@ -43,4 +43,4 @@ def test_a_feed_that_loses_three_quarters_evenly_is_thin():
 def test_an_hour_is_compared_with_the_most_alike_that_are_known(known_h, days_back):
     known = [MONDAY - timedelta(hours=n) for n in range(known_h + 1)]
 
-    assert comparable_hours(MONDAY, known) == [MONDAY - timedelta(days=n) for n in days_back]
+    assert set(comparable_hours(MONDAY, known)) == {MONDAY - timedelta(days=n) for n in days_back}

@@ -142,7 +142,7 @@ def turning_up(after_min, north_km, reports_after=30, every_s=60):
     return before, replace(after, time_s=after.time_s + (60 + after_min) * 60)
 
 
-@pytest.mark.parametrize("every_s", [2, 60, 900])
+@pytest.mark.parametrize("every_s", [2, 60, 900, 1800])
 def test_a_jump_across_a_gap_is_a_position_alert(every_s):
     (alert,) = gap_jumps(*turning_up(11, 100, 500, every_s))
 

@@ -1,18 +1,43 @@
--- How bad a finding or an alert is, in its detector's own unit. NaN for those that were stored without it.
-ALTER TABLE wakewatch.findings ADD magnitude double precision NOT NULL DEFAULT 'NaN';
-ALTER TABLE wakewatch.rule_findings ADD magnitude double precision NOT NULL DEFAULT 'NaN';
+-- `magnitude` is how bad a finding or an alert is, in its detector's own unit.
+ALTER TABLE wakewatch.findings ADD magnitude double precision NOT NULL DEFAULT 0;
+ALTER TABLE wakewatch.rule_findings ADD magnitude double precision NOT NULL DEFAULT 0;
 ALTER TABLE wakewatch.alerts
-    ADD magnitude double precision NOT NULL DEFAULT 'NaN',
+    ADD magnitude double precision NOT NULL DEFAULT 0,
     -- The reviewed alert that this one goes beyond.
     ADD follows_alert_id integer;
 ALTER TABLE wakewatch.reviews
-    ADD magnitude double precision NOT NULL DEFAULT 'NaN',
+    ADD magnitude double precision NOT NULL DEFAULT 0,
     ADD score double precision NOT NULL DEFAULT 1;
--- For a suspected vessel it is 1 if it was at work in a closure.
+
+-- What is already stored has its magnitude in its reason.
+CREATE FUNCTION pg_temp.magnitude(reason text) RETURNS double precision LANGUAGE sql AS $$
+SELECT coalesce(
+    1000 * replace(substring(reason, '^(?:position jumped|two hulls .* places) ([0-9.,]+) km'), ',', '')::double precision,
+    substring(reason, '^position jumped ([0-9]+) m')::double precision,
+    substring(reason, '^up to ([0-9.]+) kn for')::double precision,
+    (reason LIKE 'changed its declared type from fishing%')::integer)
+$$;
+UPDATE wakewatch.findings SET magnitude = pg_temp.magnitude(reason) WHERE pg_temp.magnitude(reason) > 0;
+UPDATE wakewatch.rule_findings SET magnitude = pg_temp.magnitude(reason);
+UPDATE wakewatch.alerts AS a SET magnitude = greatest(pg_temp.magnitude(reason), (
+    SELECT max(magnitude) FROM wakewatch.findings AS f
+    WHERE a.detector = 'anomaly' AND f.mmsi = a.mmsi AND f.started_at >= a.started_at AND f.ended_at <= a.ended_at));
 ALTER TABLE wakewatch.reviews DISABLE TRIGGER keep;
-UPDATE wakewatch.reviews AS r SET magnitude = a.in_closure::integer
-FROM wakewatch.alerts AS a WHERE a.alert_id = r.alert_id AND a.detector = 'imitation';
+UPDATE wakewatch.reviews AS r
+SET score = a.score, magnitude = CASE WHEN a.detector = 'imitation' THEN a.in_closure::integer ELSE a.magnitude END
+FROM wakewatch.alerts AS a WHERE a.alert_id = r.alert_id;
 ALTER TABLE wakewatch.reviews ENABLE TRIGGER keep;
+DROP FUNCTION pg_temp.magnitude;
+
+-- The review that says what an alert covers: the latest, or the last one before another alert followed it.
+CREATE FUNCTION wakewatch.covering_review(alert wakewatch.alerts) RETURNS SETOF wakewatch.reviews LANGUAGE sql STABLE AS $$
+SELECT * FROM wakewatch.reviews AS r WHERE r.alert_id = alert.alert_id
+ORDER BY EXISTS (
+    SELECT FROM wakewatch.alerts AS later
+    WHERE later.mmsi = alert.mmsi AND later.follows_alert_id = alert.alert_id AND later.status <> 'withdrawn'
+        AND later.raised_at < r.reviewed_at
+), review_id DESC LIMIT 1
+$$;
 
 CREATE OR REPLACE FUNCTION reporting.review(
     alert_id integer, decision text, note text DEFAULT NULL, kind text DEFAULT NULL)
@@ -78,7 +103,9 @@ CREATE TABLE wakewatch.gap_edges (
 CREATE TABLE wakewatch.traffic_hours (
     hour timestamptz PRIMARY KEY,
     reports bigint NOT NULL,
-    cells integer[] NOT NULL
+    cells integer[] NOT NULL,
+    -- The first hour of an outage that still goes on. Only the hours before it count as usual.
+    begins_outage boolean NOT NULL DEFAULT false
 );
 
 -- What the latest run found wrong. `problem` is a name in reporting.health, and `subject` tells several apart.
@@ -153,9 +180,11 @@ FROM wakewatch.runs;
 -- The flows whose latest run failed or crashed, unless a problem of its own tells of that.
 CREATE VIEW wakewatch.failed_flows AS
 SELECT flow, started_at, status, message FROM (
-    SELECT DISTINCT ON (flow) * FROM reporting.runs
-    WHERE status NOT IN ('running', 'cancelled') AND flow <> 'rescore' AND started_at > now() - interval '35 days'
-    ORDER BY flow, run_id DESC
+    -- A rescore that completes has also done all that `score` does.
+    SELECT DISTINCT ON (replace(flow, 'rescore', 'score')) * FROM reporting.runs
+    WHERE status NOT IN ('running', 'cancelled') AND (flow <> 'rescore' OR status = 'completed')
+        AND started_at > now() - interval '35 days'
+    ORDER BY replace(flow, 'rescore', 'score'), run_id DESC
 ) AS latest
 WHERE status <> 'completed' AND NOT (SELECT partly_done FROM wakewatch.runs WHERE run_id = latest.run_id);
 

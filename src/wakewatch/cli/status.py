@@ -1,19 +1,29 @@
 """`wakewatch status`."""
 
+from typing import Annotated
+
 import typer
 
 from wakewatch.console import as_launched
 
 
-def status() -> None:
+def status(
+    accept_traffic: Annotated[
+        bool, typer.Option("--accept-traffic", help="Take a thin feed or a quiet area as usual from now on.")
+    ] = False,
+) -> None:
     """Say whether the feed, the scoring and the models are fresh. Exits with 1 if not."""
     from wakewatch.db.session import connect
     from wakewatch.settings import Settings
+    from wakewatch.sql import query
     from wakewatch.tasks.disks import watch_disks
     from wakewatch.tasks.health import read_health
     from wakewatch.tasks.runs import publish_settings
 
     settings = Settings()
+    if accept_traffic:
+        with connect(settings) as connection:
+            connection.execute(query("health.accept_traffic"))
     # Judged by this command's settings, but only runs change what the views go by.
     with connect(settings) as connection, connection.transaction(force_rollback=True):
         publish_settings(connection, settings)

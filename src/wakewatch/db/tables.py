@@ -26,6 +26,6 @@ alerts = Table(
     Column("in_closure", Boolean, nullable=False, server_default="false"),
     Column("outdated", Boolean, nullable=False, server_default="true"),
     Column("day", Date),
-    Column("magnitude", Double, nullable=False, server_default="NaN"),
+    Column("magnitude", Double, nullable=False, server_default="0"),
     Column("follows_alert_id", Integer),
 )
