@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from wakewatch.db.copy import copy_in
 from wakewatch.db.session import Connection, array_text
+from wakewatch.db.source_reader import SourceReader
 from wakewatch.errors import WakewatchError
 from wakewatch.models.columns import Ints
 from wakewatch.models.ships import UNKNOWN_CODES
@@ -24,7 +25,7 @@ HISTORY_SINCE = LONG_AGO.replace(year=1900)
 SMALL_ROWS, CHUNK_HOURS = 500_000, 6
 
 
-def copy_period(connection: Connection, reader: Connection, table: SourceTable, period: Period) -> None:
+def copy_period(connection: Connection, reader: SourceReader, table: SourceTable, period: Period) -> None:
     if connection.execute(query("identities.mapping")).fetchone() != (table.fingerprint,):
         with connection.transaction():
             connection.execute(query("identities.begin_copy"))
@@ -43,7 +44,7 @@ def copy_period(connection: Connection, reader: Connection, table: SourceTable, 
         connection.execute(query("identities.date_changes"), vars(Period(LONG_AGO, period.until - INSTANT)))
 
 
-def _copy_hours(connection: Connection, reader: Connection, table: SourceTable, period: Period) -> None:
+def _copy_hours(connection: Connection, reader: SourceReader, table: SourceTable, period: Period) -> None:
     """Only the hours that have changed are read in full."""
     small = table.setting == "identities" and table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS
     period, chunk = (Period(HISTORY_SINCE, FAR_AHEAD), SMALL_ROWS) if small else (period, CHUNK_HOURS)
@@ -65,7 +66,7 @@ def _copy_hours(connection: Connection, reader: Connection, table: SourceTable, 
 
 
 def copy_outside(
-    connection: Connection, reader: Connection, table: SourceTable, period: Period, vessels: Ints
+    connection: Connection, reader: SourceReader, table: SourceTable, period: Period, vessels: Ints
 ) -> None:
     """A history table may have said what a vessel is years ago, and never since."""
     (untyped,) = next(connection.execute(query("identities.untyped"), {"vessels": array_text(vessels)}))
@@ -89,7 +90,7 @@ def of_vessels(table: SourceTable, vessels: list[int]) -> tuple[str, dict[str, o
 
 def _stage(
     connection: Connection,
-    reader: Connection,
+    reader: SourceReader,
     table: SourceTable,
     where: str,
     values: dict[str, Any],

@@ -9,7 +9,8 @@ import numpy as np
 import psycopg
 from psycopg import Cursor
 
-from wakewatch.db.session import Connection, array_text, connect_to_source
+from wakewatch.db.session import array_text, connect_to_source
+from wakewatch.db.source_reader import SourceReader
 from wakewatch.errors import WakewatchError
 from wakewatch.models.columns import Flags, Ints, scramble
 from wakewatch.models.ships import is_vessel
@@ -27,7 +28,7 @@ SHARE_SEED = 1000  # apart from the splits that training makes
 
 
 class Source:
-    def __init__(self, reader: Connection, settings: SourceSettings) -> None:
+    def __init__(self, reader: SourceReader, settings: SourceSettings) -> None:
         self.reader = reader
         self.positions = describe_positions(reader, settings)
         # None where the source tells nothing of them, and those that `ingest` loaded count.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wakewatch.db.session import Connection
+from wakewatch.db.source_reader import SourceReader
 from wakewatch.sql import query
 from wakewatch.tasks.identity_copy import of_vessels
 from wakewatch.tasks.periods import ALL_TIME
@@ -26,12 +26,11 @@ def missing_indexes(source: Source) -> list[str]:
 
 
 def _unserved(
-    reader: Connection, table: SourceTable, field: str, where: str, values: dict[str, object], operator: str
+    reader: SourceReader, table: SourceTable, field: str, where: str, values: dict[str, object], operator: str
 ) -> Iterator[str]:
-    with reader.transaction():
-        reader.execute(query("check.scan_only"))
-        statement = f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT FROM {table.relation} AS source WHERE {where}"
-        scans = list(_scans(next(reader.execute(statement, values))[0][0]["Plan"]))
+    statement = f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT FROM {table.relation} AS source WHERE {where}"
+    indexes = "indexscan", "indexonlyscan", "bitmapscan"
+    scans = list(_scans(next(reader.execute(statement, values, without=indexes))[0][0]["Plan"]))
     reached = [
         (scan["Schema"], scan["Relation Name"], found[1].strip('"'))
         for scan in scans

@@ -12,7 +12,7 @@ from hashlib import sha256
 import psycopg
 from psycopg import sql
 
-from wakewatch.db.session import Connection
+from wakewatch.db.source_reader import SourceReader
 from wakewatch.errors import WakewatchError
 from wakewatch.source_settings import SourceSettings
 from wakewatch.sql import query
@@ -53,7 +53,7 @@ class SourceTable:
         """Changes with the table and its mapping."""
         return sha256(self.select("true").encode()).hexdigest()
 
-    def rows_up_to(self, reader: Connection, most: int) -> int:
+    def rows_up_to(self, reader: SourceReader, most: int) -> int:
         return next(reader.execute(query("check.rows").format(relation=self.relation), {"most": most}))[0]
 
     def select(self, where: str) -> str:
@@ -172,7 +172,7 @@ def _transformable(x: str, y: str, srid: int) -> str:
     return f"{x} BETWEEN {west:.0f} AND {east:.0f} AND {y} BETWEEN {south:.0f} AND {north:.0f}"
 
 
-def describe_positions(reader: Connection, settings: SourceSettings) -> SourceTable:
+def describe_positions(reader: SourceReader, settings: SourceSettings) -> SourceTable:
     relation, present = _open(reader, "positions", settings.positions)
     named = settings.columns.model_dump()
     # An arrival column is never guessed, and two numbers that were named outrank a geometry.
@@ -184,7 +184,7 @@ def describe_positions(reader: Connection, settings: SourceSettings) -> SourceTa
     return _checked(SourceTable("positions", relation, columns, settings))
 
 
-def describe_identities(reader: Connection, settings: SourceSettings, text: str) -> SourceTable:
+def describe_identities(reader: SourceReader, settings: SourceSettings, text: str) -> SourceTable:
     relation, present = _open(reader, "identities", text)
     named = settings.identity_columns.model_dump()
     columns = _match("identity_columns", present, named, settings.columns.model_dump())
@@ -193,7 +193,7 @@ def describe_identities(reader: Connection, settings: SourceSettings, text: str)
     return _checked(table)
 
 
-def _open(reader: Connection, setting: str, text: str) -> tuple[str, dict[str, Column]]:
+def _open(reader: SourceReader, setting: str, text: str) -> tuple[str, dict[str, Column]]:
     """The SQL for a table, view or SELECT, and its columns by name."""
     try:
         if re.match(r"(\s|\(|--.*\n)*(select|with|table)\s", text, re.IGNORECASE):

@@ -1,6 +1,3 @@
--- name: scan_only
-SET LOCAL enable_indexscan = off; SET LOCAL enable_indexonlyscan = off; SET LOCAL enable_bitmapscan = off
-
 -- name: index_for
 -- The statement that creates an index on a schema, table and column, unless one begins with that column.
 SELECT CASE WHEN c.relispartition

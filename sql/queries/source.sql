@@ -1,5 +1,15 @@
 -- Queries on the source, which need only SELECT there. {reports} are those of one period, with our columns.
 
+-- name: begin
+-- A locked table or a runaway query must fail the run, which is noticed, and not hang it.
+BEGIN READ ONLY;
+SET LOCAL lock_timeout = '5min';
+SET LOCAL statement_timeout = '1h';
+SET LOCAL idle_in_transaction_session_timeout = '5min';
+SET LOCAL TimeZone = 'UTC';
+SET LOCAL DateStyle = 'ISO';
+SET LOCAL jit = off
+
 -- name: relation
 SELECT coalesce(to_regclass(%s), to_regclass(%s))::text
 

@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from wakewatch.db.embedded import embedded_server
+from wakewatch.db.pooler import shares_server_processes
 from wakewatch.db.schema import migrate
 from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.settings import Settings
@@ -62,14 +63,6 @@ def database(settings: Settings) -> Iterator[Engine]:
                 _open.pop(place).resources.close()
 
 
-@contextmanager
-def source_database(settings: Settings) -> Iterator[Engine]:
-    """An engine on the database that holds the reports. Nothing is created in one of the bureau's."""
-    url = settings.source.url
-    with engine_for(parse_url(url, SOURCE_URL), SOURCE_URL) if url else database(settings) as engine:
-        yield engine
-
-
 def driver(connection: Connection) -> psycopg.Connection[Any]:
     """The psycopg connection underneath, for COPY. It shares the transaction of `engine.begin()`."""
     return cast("psycopg.Connection[Any]", connection.connection.driver_connection)
@@ -97,21 +90,44 @@ def parse_url(secret: SecretStr, setting: str) -> URL:
 
 @contextmanager
 def engine_for(url: URL, setting: str) -> Iterator[Engine]:
-    defaults = {"connect_timeout": str(CONNECT_TIMEOUT_S), "application_name": "wakewatch"}
-    url = url.set(query={**defaults, **KEEPALIVES, **url.query, "client_encoding": "utf8"})
+    """For wakewatch's own database, where locks and settings last as long as a connection."""
     with ExitStack() as stack:
-        try:
-            engine = create_engine(url, pool_pre_ping=True)
+        with _reaching(url, setting):
+            if shares_server_processes(lambda: plain_connection(url, setting)):
+                raise WakewatchError(
+                    f"{setting} leads to a pooler in transaction or statement mode, where wakewatch's locks "
+                    "do not hold. Use the server's own port, or a pool in session mode. "
+                    "Only source.url may lead to a pool in transaction mode."
+                )
+            engine = create_engine(_with_defaults(url), pool_pre_ping=True)
             stack.callback(engine.dispose)
             event.listen(engine, "connect", _set_up)
             engine.connect().close()
-        except (ArgumentError, DBAPIError) as error:
-            raise UnreachableError(
-                f"Cannot connect to {url.set(drivername='postgresql', query={})}: "
-                f"{getattr(error, 'orig', error)}\n"
-                f"Check that the server is running, and check {setting}."
-            ) from None
         yield engine
+
+
+def plain_connection(url: URL, setting: str) -> psycopg.Connection[Any]:
+    """One that commits each statement, and has set nothing and prepares nothing on the server."""
+    with _reaching(url, setting):
+        _, options = url.get_dialect()().create_connect_args(_with_defaults(url))
+        return psycopg.connect(**options, autocommit=True, prepare_threshold=None)
+
+
+def _with_defaults(url: URL) -> URL:
+    defaults = {"connect_timeout": str(CONNECT_TIMEOUT_S), "application_name": "wakewatch"}
+    return url.set(query={**defaults, **KEEPALIVES, **url.query, "client_encoding": "utf8"})
+
+
+@contextmanager
+def _reaching(url: URL, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except (ArgumentError, DBAPIError, psycopg.Error) as error:
+        raise UnreachableError(
+            f"Cannot connect to {url.set(drivername='postgresql', query={})}: "
+            f"{getattr(error, 'orig', error)}\n"
+            f"Check that the server is running, and check {setting}."
+        ) from None
 
 
 def _set_up(connection: psycopg.Connection[Any], _: object) -> None:

@@ -1,12 +1,13 @@
 """The plain connections that the steps work on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import psycopg
 
-from wakewatch.db.engine import database, driver, source_database
+from wakewatch.db.engine import OWN_URL, SOURCE_URL, database, driver, parse_url, plain_connection
+from wakewatch.db.source_reader import SourceReader
 from wakewatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,18 +27,14 @@ def connect(settings: Settings) -> Iterator[Connection]:
 
 
 @contextmanager
-def connect_to_source(settings: Settings) -> Iterator[Connection]:
-    """Like `connect`, to the database that holds the reports. It cannot write."""
-    with source_database(settings) as engine, engine.connect() as connection:
-        try:
-            reader = driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
-            reader.prepare_threshold = None  # the best plan depends on the period
-            reader.execute("SET default_transaction_read_only = on; SET jit = off")
-            # A locked table or a runaway query must fail the run, which is noticed, and not hang it.
-            reader.execute("SET lock_timeout = '5min'; SET statement_timeout = '1h'")
-            yield reader
-        finally:
-            connection.invalidate()
+def connect_to_source(settings: Settings) -> Iterator[SourceReader]:
+    """To the database that holds the reports. It cannot write."""
+    with ExitStack() as stack:
+        if settings.source.url:
+            url, setting = parse_url(settings.source.url, SOURCE_URL), SOURCE_URL
+        else:
+            url, setting = stack.enter_context(database(settings)).url, OWN_URL
+        yield SourceReader(stack.enter_context(closing(plain_connection(url, setting))))
 
 
 def array_text(values: "Ints") -> str:
