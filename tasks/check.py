@@ -1,11 +1,14 @@
 """Looks the source over, and says what it holds and what is wrong with it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import psycopg
 
 from wakewatch.db.session import connect
+from wakewatch.db.time_zones import nearest_disagreement
 from wakewatch.models.plausibility import doubts
 from wakewatch.models.ships import ShipClass
 from wakewatch.models.tracks import UNDER_WAY_KN
@@ -16,11 +19,14 @@ from wakewatch.tasks.identities import Identities, pull_history
 from wakewatch.tasks.lateness import too_late
 from wakewatch.tasks.periods import ALL_TIME, FAR_AHEAD, HOUR, INSTANT, Period
 from wakewatch.tasks.source import Source, open_source
-from wakewatch.tasks.source_indexes import missing_indexes
+from wakewatch.tasks.source_indexes import brin_problems, missing_indexes
+from wakewatch.tasks.source_plans import explain
 from wakewatch.tasks.source_table import NUMBERS
 from wakewatch.wording import duration
 
-MOST_COUNTED = 10_000_000
+MOST_COUNTED = 1_000_000  # beyond this, the planner's estimate is shown
+MOST_UNUSABLE_SHARE = 0.2  # real feeds have a few per cent
+YEAR = timedelta(days=366)
 SAMPLE_REPORTS, SAMPLE_HOURS = 300_000, (1, 3, 12, 24)
 SPARSEST_S = 300  # beyond this, one lost report cuts a track
 AHEAD = timedelta(minutes=20)
@@ -44,11 +50,14 @@ def check_source(settings: Settings) -> Checkup:
         _describe_mapping(checkup, source, settings)
         checkup.wrong += missing_indexes(source)
         if frontier := _describe_extent(checkup, source):
+            checkup.wrong += brin_problems(source, frontier)
             for hours in SAMPLE_HOURS:
                 sample = Period(frontier - hours * HOUR, frontier + INSTANT)
                 if source.count(sample) > SAMPLE_REPORTS:
                     break
             _describe_sample(checkup, Identities(connection, source), sample)
+            _describe_left_out(checkup, source, sample)
+            _describe_clock_changes(checkup, source, frontier)
             _describe_lateness(checkup, source, sample, settings)
         if late := too_late(connection):
             checkup.wrong.append(str(late))
@@ -69,7 +78,10 @@ def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
     """Returns the frontier."""
     table = source.positions
     rows = table.rows_up_to(source.reader, MOST_COUNTED)
-    checkup.found["Rows"] = f"{rows:,}" + " or more" * (rows == MOST_COUNTED)
+    checkup.found["Rows"] = f"{rows:,}"
+    if rows == MOST_COUNTED:
+        estimate = explain(source.reader, f"SELECT FROM {table.relation} AS source", {}, ())[0]["Plan Rows"]
+        checkup.found["Rows"] = f"about {estimate:,}" if estimate > rows else f"{rows:,} or more"
     if not (frontier := find_frontier(source)):
         column = table.columns["ts"]
         statement = query("check.one_time").format(time=column.sql, relation=table.relation)
@@ -84,7 +96,7 @@ def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
                 "There are no reports. Run `wakewatch ingest FILE`, or set source.positions."
             )
         return None
-    (first,) = next(source.ask("source.earliest", ALL_TIME))
+    first = source.earliest(ALL_TIME)
     checkup.found["Time span"] = f"{first:%Y-%m-%d %H:%M} to {frontier:%Y-%m-%d %H:%M} UTC"
     now = datetime.now(UTC)
     if ahead := source.count(Period(now + AHEAD, FAR_AHEAD)):
@@ -124,13 +136,58 @@ def _describe_sample(checkup: Checkup, identities: Identities, sample: Period) -
         )
 
 
+def _describe_left_out(checkup: Checkup, source: Source, sample: Period) -> None:
+    table, left_out = source.positions, source.left_out(sample)
+    statement = query("check.undated").format(time=table.columns["ts"].sql, relation=table.relation)
+    values = table.bounds(ALL_TIME) | {"most": MOST_COUNTED}
+    (undated,) = next(source.reader.execute(statement, values, without=table.avoided_scans or ["seqscan"]))
+    checkup.found["Left out"] = (
+        f"of the sample, {left_out.no_mmsi:,} rows with no usable MMSI and {left_out.no_position:,} with no "
+        f"usable position; of the table, {undated:,}{' or more' * (undated == MOST_COUNTED)} with no time or "
+        "one before 2000"
+    )
+    unusable = left_out.no_mmsi + left_out.no_position
+    # With an area, the rows that are left out may lie outside it.
+    if not source.area and unusable > MOST_UNUSABLE_SHARE * (rows := source.count(sample)):
+        checkup.wrong.append(
+            f"{unusable / rows:.0%} of recent rows have no usable MMSI or position. Check source.columns, "
+            "and that longitudes run from -180 to 180. If they are not reports, leave them out in a SELECT."
+        )
+
+
+def _describe_clock_changes(checkup: Checkup, source: Source, frontier: datetime) -> None:
+    zone = source.positions.settings.time_zone
+    if not zone or source.positions.columns["ts"].type != "timestamp":
+        return
+    repeated, skipped = source.unclear_times(Period(frontier - YEAR, frontier))
+    if repeated or skipped:
+        checkup.found["Local time"] = (
+            f"in the last year, {repeated:,} rows were left out in the hour that a clock change repeats, and "
+            f"{skipped:,} in the hour that one skips. A timestamptz column loses none"
+        )
+    if skipped > MOST_UNUSABLE_SHARE * source.count(Period(frontier - HOUR, frontier + INSTANT)):
+        checkup.wrong.append(
+            f"{skipped:,} rows have a time that does not exist in {zone}. If the source keeps no summer "
+            "time, set source.time_zone to UTC or a fixed zone, such as Etc/GMT-1 for one hour ahead of UTC."
+        )
+    with suppress(psycopg.errors.InvalidParameterValue):  # the server need not know the zone
+        time = nearest_disagreement(source.reader, zone, f":{zone.key}")
+        if time and abs(time - frontier) < YEAR:
+            checkup.found["Time zone"] = (
+                f"this machine and the source's server differ on {zone} at {time:%Y-%m-%d}. This machine's "
+                "rules are used, so see that its tzdata package is up to date"
+            )
+
+
 def _describe_lateness(checkup: Checkup, source: Source, sample: Period, settings: Settings) -> None:
     text = f"the newest report is {duration(datetime.now(UTC) - sample.until)} old"
     table = source.positions
     if "arrival" in table.columns and table.columns["arrival"].type not in NUMBERS:
         parts = {"arrival": table.time("arrival"), "ts": table.time("ts"), "during": table.during()}
         statement = query("check.delays").format(relation=table.relation, **parts)
-        if seconds := next(source.reader.execute(statement, table.bounds(sample)))[0]:
+        if seconds := next(
+            source.reader.execute(statement, table.bounds(sample), without=table.avoided_scans)
+        )[0]:
             half, most, worst = (timedelta(seconds=each) for each in seconds)
             text += f"; half arrive within {duration(half)}, 99% within {duration(most)}"
             text += f", all within {duration(worst)}"

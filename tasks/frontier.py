@@ -45,8 +45,8 @@ def _is_the_feed(source: Source, latest: datetime, vessels: int) -> bool:
 
 def _latest_hour(source: Source, until: datetime, ignored: list[int]) -> tuple[datetime | None, list[int]]:
     """The latest report up to a time, and the vessels heard in the hour that ends with it."""
-    found = source.ask("source.latest", Period(LONG_AGO, until + INSTANT), ignored=ignored).fetchone()
+    found = source.latest(Period(LONG_AGO, until + INSTANT), ignored)
     if found is None:
         return None, []
-    end = found[0] + INSTANT
-    return found[0], next(source.ask("source.heard", Period(end - HOUR, end)))[0]
+    end = found + INSTANT
+    return found, next(source.ask("source.heard", Period(end - HOUR, end)))[0]

@@ -17,12 +17,12 @@ from wakewatch.readers.ship_types import type_codes
 from wakewatch.sql import query
 from wakewatch.tasks.periods import FAR_AHEAD, HOUR, INSTANT, LONG_AGO, Period
 from wakewatch.tasks.source import MMSI_LIMIT, is_scored
-from wakewatch.tasks.source_table import TEXTS, SourceTable
+from wakewatch.tasks.source_table import HISTORY_SINCE, TEXTS, SourceTable
 
-# A registry dates its rows by the ship, long before AIS.
-HISTORY_SINCE = LONG_AGO.replace(year=1900)
 # A table of identities this small is compared whole, so that a correction of any age is found.
 SMALL_ROWS, CHUNK_HOURS = 500_000, 6
+# In a larger one, a vessel with fewer rows of its type in the period still depends on its older rows.
+FEW_TYPED_ROWS = 3
 
 
 def copy_period(connection: Connection, reader: SourceReader, table: SourceTable, period: Period) -> None:
@@ -49,7 +49,7 @@ def _copy_hours(connection: Connection, reader: SourceReader, table: SourceTable
     small = table.setting == "identities" and table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS
     period, chunk = (Period(HISTORY_SINCE, FAR_AHEAD), SMALL_ROWS) if small else (period, CHUNK_HOURS)
     statement = query("source.identity_digests").format(identities=table.select(table.during()))
-    digests = dict(reader.execute(statement, table.bounds(period)).fetchall())
+    digests = dict(reader.execute(statement, table.bounds(period), without=table.avoided_scans).fetchall())
     copied = dict(connection.execute(query("identities.copied_hours"), vars(period)).fetchall())
     changed = sorted(hour for hour in digests.keys() | copied.keys() if digests.get(hour) != copied.get(hour))
     where = f"{table.during()} AND date_trunc('hour', {table.time('ts')}) = ANY(%(hours)s)"
@@ -61,23 +61,29 @@ def _copy_hours(connection: Connection, reader: SourceReader, table: SourceTable
             connection.execute(
                 query("identities.forget_hours"), values | {"digests": [*map(digests.get, hours)]}
             )
-            _stage(connection, reader, table, where, values, "date_trunc('hour', ts)")
+            _stage(connection, reader, table, where, values, "date_trunc('hour', ts)", table.avoided_scans)
             connection.execute(query("identities.add"))
 
 
 def copy_outside(
     connection: Connection, reader: SourceReader, table: SourceTable, period: Period, vessels: Ints
 ) -> None:
-    """A history table may have said what a vessel is years ago, and never since."""
-    (untyped,) = next(connection.execute(query("identities.untyped"), {"vessels": array_text(vessels)}))
-    if "ts" not in table.columns or not untyped or table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS:
+    """A history table may have said what a vessel is years ago, and never since. That may be corrected."""
+    if "ts" not in table.columns:
         return
     period = period.whole_hours()
+    scope = {"vessels": array_text(vessels), "few": FEW_TYPED_ROWS, **vars(period)}
+    (quiet,) = next(connection.execute(query("identities.depend_on_history"), scope))
+    if not quiet or table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS:
+        return
     with connection.transaction():
         connection.execute(query("identities.begin_copy"))
         for outside in Period(HISTORY_SINCE, period.since), Period(period.until, FAR_AHEAD):
-            where, values = of_vessels(table, untyped)
+            where, values = of_vessels(table, quiet)
             _stage(connection, reader, table, f"{table.during()} AND {where}", table.bounds(outside) | values)
+        connection.execute(
+            query("identities.forget_corrected"), scope | {"vessels": array_text(np.array(quiet))}
+        )
         connection.execute(query("identities.add"))
 
 
@@ -95,11 +101,11 @@ def _stage(
     where: str,
     values: dict[str, Any],
     group: str = "mmsi",
+    without: tuple[str, ...] = (),
 ) -> None:
     ts = "ts" if "ts" in table.columns else "%(always)s"
-    rows = reader.execute(
-        query("source.identities").format(identities=table.select(where), ts=ts, group=group), values
-    )
+    statement = query("source.identities").format(identities=table.select(where), ts=ts, group=group)
+    rows = reader.execute(statement, values, without=without)
     if not (columns := list(zip(*rows.fetchall(), strict=True))):
         return
     mmsi = np.array(columns[0], np.int32)

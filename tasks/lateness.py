@@ -1,11 +1,11 @@
 """Counts the reports that arrived after `score` had stopped looking at their hour."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from wakewatch.db.session import Connection
 from wakewatch.sql import query
-from wakewatch.tasks.periods import HOUR, Period
+from wakewatch.tasks.periods import HOUR, INSTANT, LONG_AGO, Period
 from wakewatch.tasks.source import Source
 
 # Each run counts one part of these days again, so its cost does not grow with the history.
@@ -46,17 +46,33 @@ def _arrived_for(connection: Connection, source: Source, closed: Period) -> set[
     if not (column := table.columns.get("arrival")):
         return set()
     name = f"{table.fingerprint} {column.name} {column.type}"
-    last = connection.execute(query("progress.last_arrival"), {"name": name}).fetchone()
-    newest = query("source.last_arrival").format(arrival=column.sql, relation=table.relation)
-    (arrival,) = next(source.reader.execute(newest, ()))
+    (last,) = connection.execute(query("progress.last_arrival"), {"name": name}).fetchone() or (None,)
+    arrival = _newest_arrival(source, last)
     connection.execute(query("progress.note_arrival"), {"name": name, "arrival": arrival})
-    if not last or not last[0]:
+    if not last:
         return set()
     rows = table.select(f"{source.within} AND {column.sql} > %(arrival)s::{column.type}")
-    values = table.bounds(closed) | {"arrival": last[0]}
+    statement, values = query("source.arrived_for").format(reports=rows), table.bounds(closed)
     return {
-        hour for (hour,) in source.reader.execute(query("source.arrived_for").format(reports=rows), values)
+        hour for (hour,) in source.reader.execute(statement, values | {"arrival": last}, without=["seqscan"])
     }
+
+
+def _newest_arrival(source: Source, last: str | None) -> str | None:
+    """Among the rows since the `last` one, or failing that in the newest hour: never in the whole table."""
+    table, column = source.positions, source.positions.columns["arrival"]
+
+    def newest(where: str, values: dict[str, object], without: tuple[str, ...]) -> str | None:
+        statement = query("source.last_arrival").format(
+            arrival=column.sql, relation=table.relation, where=where
+        )
+        return next(source.reader.execute(statement, values, without=without))[0]
+
+    if last and (found := newest(f"{column.sql} >= %(last)s::{column.type}", {"last": last}, ("seqscan",))):
+        return found
+    if not (latest := source.latest(Period(LONG_AGO, datetime.now(UTC)))):
+        return None
+    return newest(table.during(), table.bounds(Period(latest - HOUR, latest + INSTANT)), table.avoided_scans)
 
 
 def too_late(connection: Connection) -> TooLate | None:

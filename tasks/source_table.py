@@ -3,20 +3,23 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
 from hashlib import sha256
+from zoneinfo import ZoneInfo
 
 import psycopg
 from psycopg import sql
 
+from wakewatch.clock_changes import ClockChange, clock_changes, offset_at, wall_clock
 from wakewatch.db.source_reader import SourceReader
 from wakewatch.errors import WakewatchError
 from wakewatch.source_settings import SourceSettings
 from wakewatch.sql import query
-from wakewatch.tasks.periods import HOUR, INSTANT, Period
+from wakewatch.tasks.periods import ALL_TIME, HOUR, INSTANT, LONG_AGO, Period
+from wakewatch.tasks.source_plans import SORTED_INDEX_SCANS, stored_columns
 
 INTEGERS = {"int2", "int4", "int8"}
 NUMBERS = INTEGERS | {"float4", "float8", "numeric"}
@@ -26,7 +29,9 @@ OTHER_NAMES = {"longitude": "lon", "latitude": "lat"}
 EPOCH, EPOCH_UNIT_US = datetime(1970, 1, 1, tzinfo=UTC), {"s": 10**6, "ms": 1000, "us": 1}
 WGS84, POINT = 4326, 1
 FURTHEST_COORDINATE, BEYOND_USE_M = 1e8, 5e6
-CLOCK_CHANGE = 3 * HOUR
+CLOCK_CHANGE = 3 * HOUR  # at most
+# A registry dates its rows by the ship, long before AIS. Its rows with no time hold from then too.
+HISTORY_SINCE = LONG_AGO.replace(year=1900)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class SourceTable:
     relation: str  # SQL
     columns: dict[str, Column]  # by our name, for those that it has
     settings: SourceSettings = field(repr=False)
+    has_only_brin: bool = False  # some of its rows have a BRIN index on time, and no B-tree
 
     @property
     def has_identities(self) -> bool:
@@ -51,7 +57,17 @@ class SourceTable:
     @property
     def fingerprint(self) -> str:
         """Changes with the table and its mapping."""
-        return sha256(self.select("true").encode()).hexdigest()
+        zone = str(self.settings.time_zone) if self._has_local_times else ""
+        return sha256((self.select("true") + zone).encode()).hexdigest()
+
+    @property
+    def avoided_scans(self) -> tuple[str, ...]:
+        """The planner misjudges BRIN indexes, and would often read the table or another index whole."""
+        return ("seqscan", *SORTED_INDEX_SCANS) if self.has_only_brin else ()
+
+    @property
+    def _has_local_times(self) -> bool:
+        return "ts" in self.columns and self.columns["ts"].type == "timestamp"
 
     def rows_up_to(self, reader: SourceReader, most: int) -> int:
         return next(reader.execute(query("check.rows").format(relation=self.relation), {"most": most}))[0]
@@ -72,22 +88,52 @@ class SourceTable:
 
     def during(self) -> str:
         """The condition that `bounds` fills in. It is in the column's own type, so that its index serves."""
-        column = self.columns["ts"]
-        condition = f"{column.sql} >= %(clock_since)s AND {column.sql} < %(clock_until)s"
-        if column.type == "timestamp":
+        clock = self.columns["ts"].sql
+        condition = f"{clock} >= %(clock_since)s AND {clock} < %(clock_until)s"
+        if self.setting == "identities":
+            condition = f"({condition} OR %(undated)s AND ({clock} IS NULL OR {clock} < %(clock_since)s))"
+        if self._has_local_times:
             condition += f" AND {self.time('ts')} >= %(since)s AND {self.time('ts')} < %(until)s"
         return condition
 
+    def time_is_clear(self) -> str:
+        """A condition that `bounds` fills in: no clock change repeats or skips the row's time."""
+        if not self._has_local_times:
+            return "true"
+        return f"mod(width_bucket({self.columns['ts'].sql}, %(unclear_edges)s::timestamp[]), 2) = 0"
+
+    def clock_changes(self, period: Period) -> list[ClockChange]:
+        """Those in or near the period, if they bear on the table's times."""
+        return self._changes_near(period) if self._has_local_times else []
+
+    def _changes_near(self, period: Period) -> list[ClockChange]:
+        return clock_changes(self._zone, period.since - CLOCK_CHANGE, period.until + CLOCK_CHANGE)
+
+    @property
+    def _zone(self) -> ZoneInfo:
+        return self.settings.time_zone or ZoneInfo("UTC")
+
     def bounds(self, period: Period) -> dict[str, object]:
-        since, until = self._as_stored(period.since, first=True), self._as_stored(period.until, first=False)
-        return {"clock_since": since, "clock_until": until, **vars(period)}
+        """The values for `during`, `time` and `time_is_clear`."""
+        changes = self._changes_near(period) if self.settings.time_zone else []
+        return {
+            **vars(period),
+            "clock_since": self._as_stored(period.since, first=True),
+            "clock_until": self._as_stored(period.until, first=False),
+            "undated": period.since <= HISTORY_SINCE < period.until,
+            "offsets": [
+                offset_at(self._zone, period.since - CLOCK_CHANGE),
+                *(c.offset_after for c in changes),
+            ],
+            "offset_starts": [wall_clock(change.at, change.offset_after) for change in changes],
+            "unclear_edges": [edge for change in changes for edge in change.unclear],
+        }
 
     def _as_stored(self, time: datetime, first: bool) -> object:
         kind = self.columns["ts"].type
         if kind == "timestamp":
             # When the clocks change, local time is not in order, so the bounds take in both offsets.
-            near = [(time + n * CLOCK_CHANGE).astimezone(self.settings.time_zone) for n in (-1, 1)]
-            local = [time.astimezone(UTC).replace(tzinfo=None) + (t.utcoffset() or 0 * HOUR) for t in near]
+            local = [wall_clock(time, offset_at(self._zone, time + n * CLOCK_CHANGE)) for n in (-1, 1)]
             return min(local) if first else max(local)
         if kind in NUMBERS:
             count = Decimal((time - EPOCH) // INSTANT) / EPOCH_UNIT_US[self.settings.epoch_unit]
@@ -95,13 +141,18 @@ class SourceTable:
         return time
 
     def time(self, name: str) -> str:
+        """The server is given offsets, and never the zone's name, which it might understand differently.
+
+        A local time that a clock change repeats or skips becomes the later of its two readings.
+        """
         column = self.columns[name]
+        time = column.sql
         if column.type == "timestamp":
-            zone = self.settings.time_zone
-            return f"({column.sql} AT TIME ZONE {sql.quote(zone.key if zone else 'UTC')})"
-        if column.type in NUMBERS:
-            return f"(timestamptz 'epoch' + {column.sql}::float8 * interval '1 {self.settings.epoch_unit}')"
-        return column.sql
+            offset = f"(%(offsets)s::interval[])[1 + width_bucket({time}, %(offset_starts)s::timestamp[])]"
+            time = f"(({time} - {offset}) AT TIME ZONE 'UTC')"
+        elif column.type in NUMBERS:
+            time = f"(timestamptz 'epoch' + {time}::float8 * interval '1 {self.settings.epoch_unit}')"
+        return f"greatest({time}, '{HISTORY_SINCE}')" if self.setting == "identities" else time
 
     def _mmsi(self) -> str:
         """0 where it is not a number that fits."""
@@ -181,7 +232,7 @@ def describe_positions(reader: SourceReader, settings: SourceSettings) -> Source
     columns = _match("columns", present, named, {})
     position = ["geom"] if "geom" in columns else list(OTHER_NAMES)
     _require("columns", present, columns, ["mmsi", "ts", *position])
-    return _checked(SourceTable("positions", relation, columns, settings))
+    return _with_indexes(reader, _checked(SourceTable("positions", relation, columns, settings)))
 
 
 def describe_identities(reader: SourceReader, settings: SourceSettings, text: str) -> SourceTable:
@@ -190,7 +241,15 @@ def describe_identities(reader: SourceReader, settings: SourceSettings, text: st
     columns = _match("identity_columns", present, named, settings.columns.model_dump())
     table = SourceTable("identities", relation, columns, settings)
     _require("identity_columns", present, columns, ["mmsi"] + ["ship_type"] * (not table.has_identities))
-    return _checked(table)
+    return _with_indexes(reader, _checked(table))
+
+
+def _with_indexes(reader: SourceReader, table: SourceTable) -> SourceTable:
+    if "ts" not in table.columns or not reader.execute(query("source.any_brin")).fetchone():
+        return table
+    stored = stored_columns(reader, table.relation, table.during(), table.bounds(ALL_TIME), ">=") or []
+    only_brin = any("brin" in each.index_methods and "btree" not in each.index_methods for each in stored)
+    return replace(table, has_only_brin=only_brin)
 
 
 def _open(reader: SourceReader, setting: str, text: str) -> tuple[str, dict[str, Column]]:

@@ -84,11 +84,33 @@ LEFT JOIN LATERAL (
 WHERE (now.ship_type, now.name, now.call_sign, now.imo)
     IS DISTINCT FROM (was.ship_type, was.name, was.call_sign, was.imo)
 
--- name: untyped
+-- name: depend_on_history
+-- The vessels that were never scored with a type, or that seldom give it in the period.
 SELECT ARRAY(
     SELECT mmsi FROM unnest(%(vessels)s::integer[]) AS vessel (mmsi)
     WHERE NOT EXISTS (SELECT FROM wakewatch.vessels AS v WHERE v.mmsi = vessel.mmsi AND ship_type IS NOT NULL)
-        OR NOT EXISTS (SELECT FROM wakewatch.identities AS i WHERE i.mmsi = vessel.mmsi AND ship_type > 0))
+        OR %(few)s > (
+            SELECT count(*) FROM (
+                SELECT FROM wakewatch.identities AS i
+                WHERE i.mmsi = vessel.mmsi AND ship_type > 0 AND ts >= %(since)s AND ts < %(until)s
+                LIMIT %(few)s
+            ) AS typed))
+
+-- name: forget_corrected
+-- Drops a vessel's rows outside the period if the source no longer bears them out. The digests of their
+-- hours are spoiled, so that those hours are copied in full when they are next needed.
+WITH corrected AS (
+    SELECT mmsi, ship_type, name, call_sign, imo, min(ts), max(ts) FROM wakewatch.identities
+    WHERE mmsi = ANY(%(vessels)s::integer[]) AND (ts < %(since)s OR ts >= %(until)s)
+    GROUP BY 1, 2, 3, 4, 5
+    EXCEPT
+    SELECT mmsi, ship_type, name, call_sign, imo, min(ts), max(ts) FROM said GROUP BY 1, 2, 3, 4, 5
+), dropped AS (
+    DELETE FROM wakewatch.identities
+    WHERE mmsi IN (SELECT mmsi FROM corrected) AND (ts < %(since)s OR ts >= %(until)s)
+    RETURNING ts
+)
+UPDATE wakewatch.identity_hours SET digest = 0 WHERE hour IN (SELECT date_trunc('hour', ts) FROM dropped)
 
 -- name: newly_typed
 -- The scored vessels whose first known type has come.

@@ -16,6 +16,9 @@ SELECT coalesce(to_regclass(%s), to_regclass(%s))::text
 -- name: type_names
 SELECT oid, typname FROM pg_type WHERE oid = ANY(%s::oid[])
 
+-- name: any_brin
+SELECT true FROM pg_class JOIN pg_am ON pg_am.oid = relam WHERE amname = 'brin' LIMIT 1
+
 -- name: reports
 -- Whole columns in PostgreSQL's binary form, which NumPy reads in place.
 SELECT
@@ -44,11 +47,21 @@ FROM (
 -- name: count
 SELECT count(*) FROM {reports} AS reports
 
+-- name: unusable
+SELECT count(*) FILTER (WHERE NOT has_mmsi), count(*) FILTER (WHERE has_mmsi AND has_position IS NOT TRUE)
+FROM {reports} AS reports,
+LATERAL (
+    SELECT mmsi > 0 AND mmsi < %(mmsi_limit)s, abs(lon) <= 180 AND abs(lat) <= 90 AND (lon <> 0 OR lat <> 0)
+) AS found (has_mmsi, has_position)
+
+-- name: count_local
+SELECT count(*) FROM {relation} AS source WHERE {clock} >= %s AND {clock} < %s
+
 -- name: any
-SELECT ts FROM {reports} AS reports LIMIT 1
+SELECT ts FROM {reports} AS reports WHERE mmsi <> ALL(%(ignored)s::integer[]) LIMIT 1
 
 -- name: earliest
-SELECT ts FROM {reports} AS reports ORDER BY clock LIMIT 1
+SELECT ts FROM {reports} AS reports WHERE mmsi <> ALL(%(ignored)s::integer[]) ORDER BY clock LIMIT 1
 
 -- name: latest
 SELECT ts FROM {reports} AS reports WHERE mmsi <> ALL(%(ignored)s::integer[]) ORDER BY clock DESC LIMIT 1
@@ -70,7 +83,7 @@ WHERE num_nonnulls(ship_type, name, call_sign, imo) > 0
 GROUP BY {group}, mmsi, ship_type, name, call_sign, imo
 
 -- name: last_arrival
-SELECT max({arrival})::text FROM {relation} AS source
+SELECT max({arrival})::text FROM {relation} AS source WHERE {where}
 
 -- name: arrived_for
 -- The hours of a period that have gained rows since an arrival.

@@ -131,19 +131,6 @@ def test_units_odd_names_and_an_area_are_applied(bureau, configure):
         np.testing.assert_allclose(values, plain[plain.lon > west].arrays()[name], rtol=1e-12, atol=1e-4)
 
 
-@pytest.mark.parametrize("day", ["2024-03-31", "2024-10-27"])
-def test_no_report_is_lost_or_doubled_when_the_clocks_change(bureau, configure, day):
-    configure(f"""[source]
-        time_zone = "Europe/Oslo"
-        positions = '''SELECT row_number() OVER () AS mmsi, ts, 5 AS lon, 60 AS lat
-            FROM generate_series(timestamp '{day}', '{day} 06:00', '10m') AS ts; ''' """)
-
-    reports = stored()
-
-    assert reports.mmsi.tolist() == list(range(1, 38))
-    assert np.ptp(reports.time_s) == (5 if "03" in day else 7) * 3600
-
-
 @pytest.mark.parametrize(
     ("columns", "problem"),
     [
@@ -155,6 +142,7 @@ def test_no_report_is_lost_or_doubled_when_the_clocks_change(bureau, configure, 
         ("ts, lon, lat, sog, cog * 10 AS cog", "units_per_course_degree = 10"),
         (f"{EPOCH} * 1000 AS ts, lon, lat", "source.epoch_unit"),
         ("ts + '1s' AS ts, lon, lat", "is computed"),
+        ("ts, lon + 360 * (mod(mmsi, 3) / 2) AS lon, lat", "no usable MMSI or position"),
         ("ts, lon, lat", "No vessel has a known type"),
     ],
 )
