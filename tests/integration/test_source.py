@@ -142,7 +142,7 @@ def test_units_odd_names_and_an_area_are_applied(bureau, configure):
         ("ts, lon, lat, sog, cog * 10 AS cog", "units_per_course_degree = 10"),
         (f"{EPOCH} * 1000 AS ts, lon, lat", "source.epoch_unit"),
         ("ts + '1s' AS ts, lon, lat", "is computed"),
-        ("ts, lon + 360 * (mod(mmsi, 3) / 2) AS lon, lat", "no usable MMSI or position"),
+        ("ts, lon + 360 * mod(mmsi, 2) AS lon, lat", "no usable MMSI or position"),
         ("ts, lon, lat", "No vessel has a known type"),
     ],
 )
