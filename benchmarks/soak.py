@@ -36,7 +36,8 @@ VERDICTS = """SELECT mmsi, slot, model_version, label::real, p_normal FROM wakew
     UNION ALL SELECT mmsi, slot, model_version, log_odds, threshold FROM wakewatch.imitation_windows"""
 ALERTS = "SELECT mmsi, kind, started_at, ended_at FROM wakewatch.alerts WHERE status = 'open'"
 FORGET = """TRUNCATE wakewatch.progress, wakewatch.seen_hours, wakewatch.anomaly_windows, wakewatch.findings,
-    wakewatch.imitation_windows, wakewatch.rule_findings, wakewatch.last_reports, wakewatch.alerts CASCADE"""
+    wakewatch.imitation_windows, wakewatch.rule_findings, wakewatch.last_reports, wakewatch.alerts,
+    wakewatch.gap_edges, wakewatch.traffic_hours CASCADE"""
 # Near the end of a batch, when its verdicts are written but not committed.
 OBSTACLE = "LOCK wakewatch.watched_hours IN SHARE MODE"
 WAITING = "SELECT pid FROM pg_locks WHERE NOT granted AND locktype = 'relation'"

@@ -40,7 +40,8 @@ class Scored:
                 f" Reports go back to {oldest:%Y-%m-%d}, before the scored period. To score those too, set "
                 f"first_score_days to {(self.plan.frontier - oldest).days + 1} and run this command again."
             )
-        return "\n".join([f"{text} {self.plan.too_late or ''}".strip(), *self.notes])
+        remarks = [str(remark) for remark in (self.plan.too_late, self.plan.unusable_rows) if remark]
+        return "\n".join([" ".join([text, *remarks]).strip(), *self.notes])
 
 
 @flow

@@ -20,10 +20,7 @@ if TYPE_CHECKING:
 # Covers the files and the features that they were trained on. A change to either needs a new number.
 FORMAT = 1
 
-REPLACE_IT = (
-    "Run `wakewatch train` for a new model, or `wakewatch models use VERSION` for a stored one. "
-    "Hours that this model scored keep it until `wakewatch rescore`."
-)
+REPLACE_IT = "Run `wakewatch train` for a new model, or `wakewatch models use VERSION` for a stored one."
 
 _loaded: dict[Detector, tuple[object, object]] = {}
 

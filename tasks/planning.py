@@ -9,12 +9,14 @@ from wakewatch.db.session import array_text
 from wakewatch.detectors import RULES, Detector, Watcher, watcher_called
 from wakewatch.errors import WakewatchError
 from wakewatch.settings import Settings
+from wakewatch.source_settings import SourceSettings
 from wakewatch.sql import query
 from wakewatch.tasks.digests import add_due, context_of, hours_reached, make_due, read_digests
 from wakewatch.tasks.feed_watch import last_whole_hour, remember_traffic, watch_feed
 from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.lateness import TooLate, count_too_late, too_late
+from wakewatch.tasks.left_out import LeftOut
 from wakewatch.tasks.losses import (
     Counts,
     refuse_earlier_clock,
@@ -33,10 +35,10 @@ TYPE_REACH = timedelta(days=30)
 @dataclass(frozen=True)
 class Plan:
     frontier: datetime
-    left_out: (
-        datetime | None
-    )  # the oldest hour with reports, when they are first found before the scored period
+    # The oldest hour with reports, when they are first found before the scored period.
+    left_out: datetime | None
     too_late: TooLate | None
+    unusable_rows: LeftOut | None  # among those that are new since the last run
 
 
 def _scored_periods(identities: Identities) -> dict[Watcher, Period]:
@@ -170,7 +172,10 @@ def plan(
     start, older = max(since.values()), None
     if widened or min(loaded, default=start) < start:
         older = next(source.busy_hours(Period(LONG_AGO, start)), None)
-    return Plan(frontier, older, too_late(connection))
+    new = Period(min(scored_until + INSTANT if scored_until else first, frontier), frontier + INSTANT)
+    # `ingest` has refused such rows already.
+    unusable = None if settings.source == SourceSettings() else source.left_out(new)
+    return Plan(frontier, older, too_late(connection), unusable)
 
 
 def plan_again(identities: Identities, versions: Versions, period: Period, drop_empty: bool) -> None:

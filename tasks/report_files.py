@@ -11,6 +11,7 @@ from psycopg import ClientCursor
 
 from wakewatch.db.export import export_csv
 from wakewatch.db.session import Connection, connect
+from wakewatch.db.time_zones import zone_for_sql
 from wakewatch.errors import WakewatchError
 from wakewatch.report.contents import Contents
 from wakewatch.report.exports import as_geojson, as_workbook
@@ -58,7 +59,7 @@ def _render(connection: Connection, contents: Contents, suffix: str, top: int) -
         return as_geojson(contents, dict(tracks.fetchall()))
     if suffix == ".csv":
         with connection.transaction(force_rollback=True):
-            connection.execute(query("report.show_times_in"), (contents.time_zone.key,))
+            connection.execute(query("report.show_times_in"), (zone_for_sql(connection, contents.time_zone),))
             alerts = ClientCursor(connection).mogrify(query("report.alerts"), vars(contents.period))
             export_csv(connection, alerts, text := StringIO())
         return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles Chinese

@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from wakewatch.db.full_disk import full_disk_message
 from wakewatch.db.session import Connection, connect
+from wakewatch.db.time_zones import zone_for_sql
 from wakewatch.errors import PartlyDoneError, UnreachableError, WakewatchError
 from wakewatch.settings import Settings
 from wakewatch.sql import query
@@ -103,7 +104,7 @@ def _heartbeat(connection: Connection, run_id: int) -> Iterator[None]:
 def publish_settings(connection: Connection, settings: Settings) -> None:
     """Those that the views need."""
     row = {
-        "time_zone": settings.time_zone.key,
+        "time_zone": zone_for_sql(connection, settings.time_zone),
         "alert_budget": settings.anomaly.alerts_per_1000_hours,
         **settings.health.model_dump(),
     }

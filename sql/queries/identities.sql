@@ -34,7 +34,7 @@ WHERE mmsi IN (SELECT unnest(%(vessels)s::integer[]) UNION SELECT mmsi FROM {ide
 
 -- name: begin_copy
 -- Training and scoring take turns.
-SELECT pg_advisory_xact_lock(hashtext('wakewatch.identities'));
+SELECT wakewatch.wait_turn('wakewatch.identities');
 CREATE TEMPORARY TABLE IF NOT EXISTS said (LIKE wakewatch.identities);
 DELETE FROM said
 

@@ -1,5 +1,9 @@
 -- name: lock
+-- Another command's migration or restore may take long. Then the connection's usual limit holds again.
+SELECT set_config('wakewatch.usual_wait', current_setting('lock_timeout'), true);
+SET LOCAL lock_timeout = '6h';
 SELECT pg_advisory_xact_lock(hashtext('wakewatch.migrate'));
+SELECT set_config('lock_timeout', current_setting('wakewatch.usual_wait'), true);
 
 -- name: has_version
 -- Not to_regclass, whose cache can miss a table that was made while this transaction waited.

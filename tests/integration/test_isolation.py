@@ -4,7 +4,10 @@ from datetime import timedelta
 
 import pytest
 from outcomes import assert_as_if_scored_at_once, execute, problems, read, status
+from typer.testing import CliRunner
 
+from wakewatch.cli import app
+from wakewatch.db.engine import database
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.models.rules.kinds import Rule
@@ -139,3 +142,22 @@ def test_an_uncommitted_review_holds_up_only_its_alert_and_its_login_is_named(bu
     assert problems(engine) == "stale feed"
     assert read(engine, own).status.tolist() == ["dismissed", "open"]
     assert read(engine, own).ended_at[0] > early.ended_at
+
+
+def test_a_command_that_waits_for_an_uncommitted_review_gives_up_and_names_the_login(settings, monkeypatch):
+    monkeypatch.setattr("wakewatch.db.engine.LOCK_TIMEOUT", "200ms")
+    score()
+
+    with database(settings) as engine, engine.connect() as officer:
+        officer.exec_driver_sql("SET LOCAL application_name = 'DBeaver'")
+        officer.exec_driver_sql("SELECT reporting.review(1, 'dismiss')")
+
+        with pytest.raises(WakewatchError, match=r"waited too long.*the login postgres \(DBeaver"):
+            CliRunner().invoke(app, ["review", "1", "confirm"], catch_exceptions=False)
+
+
+def test_score_says_how_many_new_rows_it_could_not_use(bureau):
+    execute(bureau, "UPDATE voyages SET lat = NULL WHERE mmsi = 201000002 AND ts < '2024-06-01 09:07Z'")
+
+    assert "Rows of the source were left out: 7 with no usable position." in str(score())
+    assert "left out" not in str(score())

@@ -18,6 +18,7 @@ from wakewatch.tasks.frontier import find_frontier
 from wakewatch.tasks.identities import Identities
 from wakewatch.tasks.left_out import LeftOut
 from wakewatch.tasks.periods import ALL_TIME, HOUR, Period
+from wakewatch.tasks.runs import publish_settings
 from wakewatch.tasks.source import open_source
 
 MINUTE = timedelta(minutes=1)
@@ -75,6 +76,19 @@ def test_the_bureaus_zone_gives_the_same_days_and_times_in_sql(settings, other_t
                     read = connection.execute(both, {"time": time, "zone": spelling}).fetchone()
                 assert read == (time.astimezone(zone).replace(tzinfo=None),) * 2, name
         assert zone_for_sql(connection, ZoneInfo("Asia/Shanghai")) == "Asia/Shanghai"
+
+
+def test_an_alert_is_dated_by_the_summer_time_of_a_bureau_in_cet(settings):
+    with connect(settings) as connection:
+        publish_settings(connection, settings.model_copy(update={"time_zone": ZoneInfo("CET")}))
+        (day,) = connection.execute(
+            """INSERT INTO wakewatch.alerts
+                (detector, mmsi, kind, started_at, ended_at, key_at, score, geom, reason)
+            SELECT 'dark', 1, 'dark', t, t, t, 1, 'SRID=4326;POINT(0 0)', ''
+            FROM (VALUES (timestamptz '2024-07-01 22:30Z')) AS late (t) RETURNING day"""
+        ).fetchone()
+
+    assert day == date(2024, 7, 2)
 
 
 def test_the_hour_that_autumn_repeats_is_left_out_and_counted_however_it_is_read(settings):

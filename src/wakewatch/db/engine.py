@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from wakewatch.db.embedded import embedded_server
+from wakewatch.db.locks import lock_holders
 from wakewatch.db.pooler import shares_server_processes
 from wakewatch.db.schema import migrate
 from wakewatch.errors import UnreachableError, WakewatchError
@@ -22,6 +23,8 @@ from wakewatch.settings import Settings
 CONNECT_TIMEOUT_S = 10
 # So that a server or a cable that vanishes ends the run in minutes, and does not hang it for good.
 KEEPALIVES = {"keepalives_idle": "60", "keepalives_interval": "10", "keepalives_count": "6"}
+# For a lock that another program holds. `wakewatch.wait_turn` waits far longer for another command of ours.
+LOCK_TIMEOUT = "1min"
 OWN_URL = "WAKEWATCH_DATABASE_URL (database_url in wakewatch.toml)"
 SOURCE_URL = "WAKEWATCH_SOURCE__URL (source.url in wakewatch.toml)"
 
@@ -50,17 +53,31 @@ def database(settings: Settings) -> Iterator[Engine]:
                     else parse_url(place, OWN_URL)
                 )
                 engine = stack.enter_context(engine_for(url, OWN_URL))
-                migrate(engine)
+                with _naming_lock_holders(engine):
+                    migrate(engine)
                 _open[place] = _Shared(engine, stack.pop_all())
         shared = _open[place]
         shared.users += 1
     try:
-        yield shared.engine
+        with _naming_lock_holders(shared.engine):
+            yield shared.engine
     finally:
         with _opening:
             shared.users -= 1
             if not shared.users:
                 _open.pop(place).resources.close()
+
+
+@contextmanager
+def _naming_lock_holders(engine: Engine) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, psycopg.Error) as error:
+        if not isinstance(getattr(error, "orig", error), psycopg.errors.LockNotAvailable):
+            raise
+        with engine.connect() as connection:
+            holders = lock_holders(driver(connection))
+        raise UnreachableError(f"wakewatch waited too long for a lock in its database. {holders}") from None
 
 
 def driver(connection: Connection) -> psycopg.Connection[Any]:
@@ -134,4 +151,5 @@ def _set_up(connection: psycopg.Connection[Any], _: object) -> None:
     """The server, too, is to notice a client that has vanished, since it may hold the scorer's lock."""
     watch = "".join(f"; SET tcp_{name} = {value}" for name, value in KEEPALIVES.items())
     connection.execute(f"SET TimeZone = 'UTC'; SET DateStyle = 'ISO'{watch}")
+    connection.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
     connection.commit()

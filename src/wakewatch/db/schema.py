@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from psycopg.errors import LockNotAvailable
 from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError
 
@@ -26,6 +27,8 @@ def migrate(engine: Engine) -> None:
                 _upgrade(connection)
                 connection.commit()
     except DBAPIError as error:
+        if isinstance(error.orig, LockNotAvailable):
+            raise
         raise WakewatchError(
             f"Cannot set up the schema in database {engine.url.database}: {error.orig}\n"
             "wakewatch needs PostGIS there (a superuser runs CREATE EXTENSION postgis), "

@@ -13,7 +13,7 @@ from psycopg.abc import Buffer, Params
 from psycopg.adapt import Loader
 from psycopg.pq import TransactionStatus
 
-from wakewatch.errors import WakewatchError
+from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.sql import query
 
 
@@ -31,6 +31,11 @@ class SourceReader:
         try:
             self._connection.execute(query("source.begin") + avoided)
             return self._connection.execute(statement, values, binary=binary)
+        except psycopg.errors.LockNotAvailable:
+            raise UnreachableError(
+                f"The source's table in database {self.info.dbname} has been locked for 5 minutes. "
+                "Scoring goes on once its owner's transaction ends."
+            ) from None
         except psycopg.OperationalError as error:
             if "statement pooling" not in str(error):
                 raise
