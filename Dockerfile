@@ -8,7 +8,7 @@ RUN uv sync --locked --no-dev --no-install-project
 COPY . .
 RUN uv sync --locked --no-dev --no-editable
 # `backup` and `restore` need programs of the server's major version, and Debian's are older.
-RUN /opt/wakewatch/bin/python -m wakewatch.db.programs /opt/postgresql postgresql=18
+RUN /opt/wakewatch/bin/python -m wakewatch.deploy.embedded.programs /opt/postgresql postgresql=18
 RUN ln -s /opt/postgresql/bin/pg_dump /opt/postgresql/bin/pg_restore /opt/postgresql/bin/psql /opt/wakewatch/bin
 
 FROM python:3.12.12-slim-bookworm

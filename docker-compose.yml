@@ -77,7 +77,7 @@ services:
 
   prefect:
     <<: *image
-    command: [python, -P, -m, wakewatch.deploy_server, --host, 0.0.0.0, --port, "4200"]
+    command: [python, -P, -m, wakewatch.deploy.prefect_server, --host, 0.0.0.0, --port, "4200"]
     environment:
       PREFECT_SERVER_API_AUTH_STRING: *login
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${PREFECT_DB_PASSWORD:?Set it in .env}@postgis/prefect

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 from pyais import encode_dict
 
-from wakewatch.readers.files import ReportFile
-from wakewatch.readers.options import ReadOptions
+from wakewatch.ingest.files import ReportFile
+from wakewatch.ingest.options import ReadOptions
 
 NOAA = {
     "mmsi": "MMSI",

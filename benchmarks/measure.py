@@ -12,8 +12,8 @@ from tempfile import TemporaryFile
 
 import psutil
 
-from wakewatch.db.session import Connection, connect
-from wakewatch.settings import Settings
+from wakewatch.config.settings import Settings
+from wakewatch.store.session import Connection, connect
 
 MODEL_TABLES = "wakewatch.models", "wakewatch.model_files"
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from wakewatch.db.engine import database
-from wakewatch.settings import Settings
+from wakewatch.config.settings import Settings
+from wakewatch.store.engine import database
 
 PAPER_GRU, PAPER_DENSE = (64, 72, 112, 56), (78, 47)
 REPORTS = """SELECT mmsi, ts, ST_X(geom) AS lon, ST_Y(geom) AS lat, sog, cog FROM ais.positions"""

@@ -12,18 +12,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wakewatch.db.session import connect
+from wakewatch.config.settings import Settings
 from wakewatch.detectors import Detector
+from wakewatch.models.ais.ships import Declarations
+from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.manoeuvres import FAMILIES
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
 from wakewatch.models.anomaly.trials import episodes_found
 from wakewatch.models.columns import run_starts
-from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import Reports, build_tracks, clean
-from wakewatch.settings import Settings
-from wakewatch.tasks.model_store import current_models, load_files
+from wakewatch.store.models import current_models, load_files
+from wakewatch.store.session import connect
 
 CASES_A_FAMILY = 200
 NO_TYPES = Declarations(*np.zeros((3, 0), np.int64))

@@ -17,9 +17,9 @@ import pandas as pd
 import plain
 from measure import Cost, Home, home_at, process, row, timed
 
-from wakewatch.db.engine import database
-from wakewatch.db.programs import programs
-from wakewatch.settings import AnomalySettings, Settings
+from wakewatch.config.settings import AnomalySettings, Settings
+from wakewatch.deploy.embedded.programs import programs
+from wakewatch.store.engine import database
 
 # Samples for the slow baselines, whose times are scaled up by rows.
 TO_SQL_ROWS, MOVINGPANDAS_ROWS = 300_000, 30_000
@@ -85,7 +85,7 @@ def nmea(folder: Path, reports: pd.DataFrame) -> None:
 def tracks(reports: pd.DataFrame) -> None:
     import movingpandas
 
-    from wakewatch.models.tracks import Reports, build_tracks, clean
+    from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 
     kinds = {"mmsi": "i4", "time_s": "f8", "lon": "f8", "lat": "f8", "sog": "f4", "cog": "f4"}
     frame = reports.assign(time_s=reports.ts.astype("int64"))
@@ -133,8 +133,8 @@ def search(home: Home) -> None:
     from wakewatch.models.anomaly.material import gather
     from wakewatch.models.anomaly.search import GENOME, Workshop, layers_of
     from wakewatch.models.progress import silent
-    from wakewatch.tasks.periods import ALL_TIME
-    from wakewatch.tasks.sampling import Sample, pull_sample
+    from wakewatch.periods import ALL_TIME
+    from wakewatch.training.sampling import Sample, pull_sample
 
     settings, rng = AnomalySettings(), np.random.default_rng(0)
     material = gather(

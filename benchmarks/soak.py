@@ -23,11 +23,11 @@ import psutil
 import psycopg
 from measure import Home, home_at
 
-from wakewatch.db.engine import database
-from wakewatch.db.session import connect
+from wakewatch.config.settings import AnomalySettings, Settings, using
+from wakewatch.ingest.load import ingest_file
 from wakewatch.orchestration import choose_orchestration
-from wakewatch.settings import AnomalySettings, Settings, using
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.store.engine import database
+from wakewatch.store.session import connect
 
 FAULTS = {7: "killed", 13: "dropped connection", 19: "future rows"}  # by hour of the day
 LATE_SHARE, LATEST_HOURS = 0.03, 30

@@ -1,7 +1,7 @@
 """The daily flow: report on the last day."""
 
-from wakewatch.settings import current_settings
-from wakewatch.tasks.report_files import write_daily_report
+from wakewatch.config.settings import current_settings
+from wakewatch.report.files import write_daily_report
 from wakewatch.tasks.step import flow
 
 

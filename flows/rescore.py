@@ -3,10 +3,10 @@
 from dataclasses import replace
 from datetime import datetime
 
+from wakewatch.config.settings import current_settings
 from wakewatch.flows.score import Scored, score_all_due
-from wakewatch.settings import current_settings
-from wakewatch.tasks.lateness import too_late
-from wakewatch.tasks.periods import period_between
+from wakewatch.periods import period_between
+from wakewatch.scoring.lateness import too_late
 from wakewatch.tasks.scoring import plan_period, plan_work, sole_scorer
 from wakewatch.tasks.step import flow
 

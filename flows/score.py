@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from wakewatch.config.settings import current_settings
 from wakewatch.detectors import RULES, Detector
 from wakewatch.errors import PartlyDoneError, WakewatchError
-from wakewatch.settings import current_settings
-from wakewatch.tasks.periods import aware
-from wakewatch.tasks.planning import Plan
+from wakewatch.periods import aware
+from wakewatch.scoring.planning import Plan
 from wakewatch.tasks.scoring import (
     Scorer,
     due_batches,

@@ -10,7 +10,7 @@ import psycopg
 from wakewatch.console import console
 from wakewatch.detectors import Detector
 from wakewatch.errors import UnreachableError, WakewatchError
-from wakewatch.tasks.periods import aware
+from wakewatch.periods import aware
 from wakewatch.tasks.step import PASSING_FAULTS, flow
 from wakewatch.tasks.training import Trained, assign, train_model
 

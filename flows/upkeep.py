@@ -1,6 +1,6 @@
 """The upkeep flow: remove what the retention settings no longer keep."""
 
-from wakewatch.settings import current_settings
+from wakewatch.config.settings import current_settings
 from wakewatch.tasks.retention import (
     prune_daily_reports,
     prune_models,

@@ -11,15 +11,15 @@ from datetime import datetime, timedelta
 
 from psycopg import errors, sql
 
-from wakewatch.db.session import Connection, array_text, connect
+from wakewatch.config.settings import Settings
+from wakewatch.config.source import OWN_POSITIONS
 from wakewatch.detectors import Detector
+from wakewatch.models.ais.ships import UNKNOWN_CODES
 from wakewatch.models.rules.kinds import JOIN_GAP
-from wakewatch.models.ships import UNKNOWN_CODES
-from wakewatch.settings import Settings
-from wakewatch.source_settings import OWN_POSITIONS
+from wakewatch.periods import HOUR, hour_of
+from wakewatch.scoring.digests import WINDOWING, hours_reached
 from wakewatch.sql import query
-from wakewatch.tasks.digests import WINDOWING, hours_reached
-from wakewatch.tasks.periods import HOUR, hour_of
+from wakewatch.store.session import Connection, array_text, connect
 from wakewatch.tasks.step import step
 
 DAY, WEEK = timedelta(days=1), timedelta(weeks=1)

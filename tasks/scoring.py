@@ -5,22 +5,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from wakewatch.db.session import connect
+from wakewatch.config.settings import Settings
 from wakewatch.detectors import RULES, Detector
-from wakewatch.settings import Settings
+from wakewatch.periods import HOUR, LONG_AGO, Period
+from wakewatch.scoring.batch import score_due
+from wakewatch.scoring.digests import context_of
+from wakewatch.scoring.evidence import keep_evidence
+from wakewatch.scoring.losses import describe_loss, what_to_do
+from wakewatch.scoring.outcome import Outcome
+from wakewatch.scoring.planning import Plan, Versions, plan, plan_again
+from wakewatch.scoring.rule_alerts import judge_silences
+from wakewatch.source.identities import Identities
+from wakewatch.source.reader import open_source
 from wakewatch.sql import query
-from wakewatch.tasks.batch import score_due
-from wakewatch.tasks.digests import context_of
-from wakewatch.tasks.evidence import keep_evidence
-from wakewatch.tasks.identities import Identities
-from wakewatch.tasks.losses import describe_loss, what_to_do
-from wakewatch.tasks.model_store import UnusableModelError, current_models, load_model
-from wakewatch.tasks.outcome import Outcome
-from wakewatch.tasks.periods import HOUR, LONG_AGO, Period
-from wakewatch.tasks.planning import Plan, Versions, plan, plan_again
-from wakewatch.tasks.problems import Problem, record_problems
-from wakewatch.tasks.rule_alerts import judge_silences
-from wakewatch.tasks.source import open_source
+from wakewatch.store.models import UnusableModelError, current_models, load_model
+from wakewatch.store.problems import Problem, record_problems
+from wakewatch.store.session import connect
 from wakewatch.tasks.step import step
 
 BATCH_REPORTS, BATCH_HOURS = 5_000_000, 72
@@ -105,7 +105,7 @@ def _next_batch(scorer: Scorer, since: datetime) -> Period | None:
 @step
 def score_batch(scorer: Scorer, batch: Period) -> None:
     if scorer.settings.dask_scheduler:
-        from wakewatch.tasks.cluster import score_shards
+        from wakewatch.cluster import score_shards
 
         for outcome in score_shards(scorer.settings, batch, scorer.unusable_versions()):
             scorer.outcome.add(outcome)

@@ -8,9 +8,9 @@ import psycopg
 from sqlalchemy.exc import OperationalError
 
 from wakewatch import orchestration
+from wakewatch.config.settings import current_settings
 from wakewatch.errors import UnreachableError
-from wakewatch.settings import current_settings
-from wakewatch.tasks.runs import recorded
+from wakewatch.monitoring.runs import recorded
 
 P = ParamSpec("P")
 R = TypeVar("R")

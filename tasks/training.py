@@ -8,19 +8,19 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from wakewatch.config.settings import Settings, current_settings
 from wakewatch.console import stage_progress
-from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, TooLittleTimeError
 from wakewatch.models.promotion import Decision, judge_against, judge_apart, judge_first
-from wakewatch.settings import Settings, current_settings
-from wakewatch.tasks.model_store import StoredModel, UnusableModelError, current_models, store_model
-from wakewatch.tasks.periods import Period
-from wakewatch.tasks.reloading import reloads
-from wakewatch.tasks.rival import Comparison, exam_of, find_comparison, load_rival
-from wakewatch.tasks.sampling import MOST_REPORTS, Sample, pull_sample, sample_of, training_period
-from wakewatch.tasks.source import open_source
+from wakewatch.periods import Period
+from wakewatch.source.reader import open_source
+from wakewatch.store.models import StoredModel, UnusableModelError, current_models, store_model
+from wakewatch.store.session import connect
 from wakewatch.tasks.step import step
+from wakewatch.training.reloading import reloads
+from wakewatch.training.rival import Comparison, exam_of, find_comparison, load_rival
+from wakewatch.training.sampling import MOST_REPORTS, Sample, pull_sample, sample_of, training_period
 
 # Of `health.stale_model_days`, so that a weekly training replaces a model before it counts as old.
 AGEING_SHARE = 0.5
@@ -92,7 +92,7 @@ def _train(settings: Settings, assignment: Assignment) -> Trained:
     detector, rival = assignment.detector, assignment.rival
     history, train = pull_sample(settings, assignment.sample), _trainer(detector)
     if settings.dask_scheduler and detector == Detector.ANOMALY:
-        from wakewatch.tasks.cluster import give_lessons
+        from wakewatch.cluster import give_lessons
 
         train = partial(train, spread=partial(give_lessons, settings, assignment.sample))
     winners = [tuple(rival.metrics["chromosome"])] if rival else []

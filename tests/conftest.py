@@ -10,11 +10,11 @@ import hypothesis
 import pytest
 from sqlalchemy import Engine, NullPool, create_engine, text
 
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.engine import database
-from wakewatch.db.schema import migrate
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.orchestration import QUIET
-from wakewatch.settings import Settings
+from wakewatch.store.engine import database
+from wakewatch.store.schema import migrate
 
 # Before anything imports Prefect: no telemetry, and neither the developer's server nor profile.
 _prefect_home = TemporaryDirectory(prefix="prefect-")

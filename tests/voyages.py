@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wakewatch.models.tracks import Reports, build_tracks, clean
+from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 
 NOON = 1_717_243_200  # 2024-06-01 12:00 UTC
 DEGREES_PER_KNOT_SECOND = 1852 / 3600 / 111_195

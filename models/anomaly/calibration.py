@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.anomaly.episodes import JOIN_GAP_MIN
 from wakewatch.models.anomaly.kinds import WINDOWING
 from wakewatch.models.columns import Floats, vessel_time_key
-from wakewatch.models.windows import Windows
 
 LEAST_PEAKS = 30
 BEYOND_HIGHEST = 1.0

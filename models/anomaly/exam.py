@@ -4,6 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from wakewatch.config.settings import AnomalySettings
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lanes import learn_lanes
+from wakewatch.models.ais.windows import cut_windows
 from wakewatch.models.anomaly.calibration import peaks
 from wakewatch.models.anomaly.examples import Examples, real_examples
 from wakewatch.models.anomaly.kinds import WINDOWING
@@ -15,11 +19,7 @@ from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.anomaly.trials import score_classes
 from wakewatch.models.columns import Floats
 from wakewatch.models.genetic import Genome
-from wakewatch.models.history import History
-from wakewatch.models.lanes import learn_lanes
 from wakewatch.models.promotion import Mark
-from wakewatch.models.windows import cut_windows
-from wakewatch.settings import AnomalySettings
 
 CHANCE = 0.24  # the macro-F1 of always answering "normal", with a tenth anomalies
 TOLERANCE = 0.01

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.ships import Declarations
+from wakewatch.models.ais.tracks import UNDER_WAY_KN, Tracks
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.anomaly.features import CLASSES, FEATURES, LOG_SPEED, SIDEWAYS, describe_steps
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, ranges
-from wakewatch.models.lanes import Lanes
-from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import UNDER_WAY_KN, Tracks
-from wakewatch.models.windows import Windows
 
 REAL, REVIEWED = -1, -2  # in the place of a family of planted departures
 

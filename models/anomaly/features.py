@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m, wrap
+from wakewatch.models.ais.lanes import CELL_M, Lanes, Usual
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import UNDER_WAY_KN, Tracks
 from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN
 from wakewatch.models.columns import THREADS, Floats, Ints
-from wakewatch.models.geometry import KNOT_M_MIN, offset_m, wrap
-from wakewatch.models.lanes import CELL_M, Lanes, Usual
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import UNDER_WAY_KN, Tracks
 
 # A step is compared with the vessel's own "earlier" steps: from EARLIER_MIN ago back to the context's end.
 EARLIER_MIN = 12

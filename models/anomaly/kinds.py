@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from wakewatch.models.windows import Windowing
+from wakewatch.models.ais.windows import Windowing
 
 STEP_CONTEXT_MIN = 36  # how far back a step's features look
 # Windows linger so that a vessel stopped in a lane is still watched. The context holds that of the window

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.columns import Complexes, Flags, Floats
-from wakewatch.models.geometry import KNOT_M_MIN
 
 TICK_MIN = 0.25
 SHORTEST_MIN, LONGEST_MIN, AFTER_MIN = 12, 40, 10

@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wakewatch.config.settings import AnomalySettings
 from wakewatch.errors import TooLittleDataError
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lanes import Lanes, learn_lanes
+from wakewatch.models.ais.ships import Declarations
+from wakewatch.models.ais.tracks import Tracks, build_tracks
+from wakewatch.models.ais.windows import Windows, cut_windows
 from wakewatch.models.anomaly.batches import mixture
 from wakewatch.models.anomaly.examples import REVIEWED, Examples, covered_rows, real_examples
 from wakewatch.models.anomaly.features import describe_steps
@@ -14,12 +20,6 @@ from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_s
 from wakewatch.models.anomaly.reviews import reviewed_examples, touches_confirmed
 from wakewatch.models.anomaly.thresholds import label_by_thresholds
 from wakewatch.models.columns import Flags, Ints, scramble
-from wakewatch.models.history import History
-from wakewatch.models.lanes import Lanes, learn_lanes
-from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import Tracks, build_tracks
-from wakewatch.models.windows import Windows, cut_windows
-from wakewatch.settings import AnomalySettings
 
 LEAST_VESSELS, LEAST_HOURS = 10, 50
 # Shares of the vessels. The rest teach the network.

@@ -8,6 +8,10 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, softmax
 
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.calibration import Tail
 from wakewatch.models.anomaly.ensemble import Ensemble
@@ -18,11 +22,7 @@ from wakewatch.models.anomaly.network import Layers, Outputs, Weights
 from wakewatch.models.anomaly.reasons import explain, false_position
 from wakewatch.models.anomaly.signals import Signals, follows, read_signals
 from wakewatch.models.columns import Columns, Flags, Floats, Ints
-from wakewatch.models.history import History
-from wakewatch.models.lanes import Lanes
 from wakewatch.models.packing import Files, pack, unpack
-from wakewatch.models.tracks import Tracks
-from wakewatch.models.windows import Windows
 
 BEFORE_STEPS, FASTER_KN = 15, 3.0
 # Rarity is spread over the probabilities by this much, so that the clearest cases still differ in rank.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, moved, offset_m, wrap
+from wakewatch.models.ais.lanes import Lanes, Usual
+from wakewatch.models.ais.tracks import Reports, Tracks, clean
 from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN, STEPS
 from wakewatch.models.anomaly.manoeuvres import AFTER_MIN, TICK_MIN, TICKS, Departure, Family
 from wakewatch.models.columns import Columns, Complexes, Flags, Floats, Ints, ranges, vessel_time_key
-from wakewatch.models.geometry import KNOT_M_MIN, moved, offset_m, wrap
-from wakewatch.models.lanes import Lanes, Usual
-from wakewatch.models.tracks import Reports, Tracks, clean
 
 # Departures begin on passage: after and before a spell at a fairly even speed. Anywhere else a stop or a
 # turn could be ordinary work, and the label would be a guess.

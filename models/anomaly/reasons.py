@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m, wrap
+from wakewatch.models.ais.lanes import CELL_M, Usual
+from wakewatch.models.ais.tracks import Tracks
 from wakewatch.models.anomaly.episodes import DURATION
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.columns import Floats
-from wakewatch.models.geometry import KNOT_M_MIN, offset_m, wrap
-from wakewatch.models.lanes import CELL_M, Usual
-from wakewatch.models.tracks import Tracks
 
 ENOUGH_PASSAGES = 1.5
 # A minute's move that differs from the reported one by this much, and by half of it, is a false position.

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from wakewatch.models.ais.history import Reviewed
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.ships import Declarations
+from wakewatch.models.ais.tracks import build_tracks
+from wakewatch.models.ais.windows import Windows, cut_windows
 from wakewatch.models.anomaly.examples import REVIEWED, Examples, covered_rows, real_examples
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
 from wakewatch.models.columns import Flags
-from wakewatch.models.history import Reviewed
-from wakewatch.models.lanes import Lanes
-from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import build_tracks
-from wakewatch.models.windows import Windows, cut_windows
 
 EVERY_MINUTE = replace(WINDOWING, stride_min=1, linger_min=0)
 LEAST_STEPS, MOST_WINDOWS = 5, 60  # so that a long episode counts for no more than a short one

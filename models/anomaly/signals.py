@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.kinds import WINDOWING
 from wakewatch.models.anomaly.network import Outputs
 from wakewatch.models.columns import Flags, Floats, Ints, vessel_time_key
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.windows import Windows
 
 # Log-odds taken off where stopping, turning and racing are the ordinary business of the type.
 # Passenger ships get less than none: ferries teach the network to forgive much, and many lives are aboard.

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import wrap
+from wakewatch.models.ais.lanes import Lanes, Usual
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.anomaly.examples import Examples, covered_rows
 from wakewatch.models.anomaly.kinds import Kind
-from wakewatch.models.geometry import wrap
-from wakewatch.models.lanes import Lanes, Usual
-from wakewatch.models.tracks import Tracks
-from wakewatch.models.windows import Windows
 
 SPEED_KN, COURSE_DEG = 3.589, 8.867
 LEAST_PLAIN_STEPS = 4

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wakewatch.config.settings import AnomalySettings
+from wakewatch.models.ais.history import History
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.ensemble import Ensemble
@@ -15,9 +17,7 @@ from wakewatch.models.anomaly.search import Workshop, layers_of
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.anomaly.trials import score_classes
 from wakewatch.models.genetic import Chromosome
-from wakewatch.models.history import History
 from wakewatch.models.progress import OnProgress, silent
-from wakewatch.settings import AnomalySettings
 
 SURPRISE_SHARE = 0.02  # of the alert budget
 

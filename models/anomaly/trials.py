@@ -6,6 +6,9 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
+from wakewatch.models.ais.ships import Declarations
+from wakewatch.models.ais.tracks import build_tracks
+from wakewatch.models.ais.windows import cut_windows
 from wakewatch.models.anomaly.batches import ANOMALY_SHARE
 from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.examples import Examples
@@ -16,9 +19,6 @@ from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.planting import Planted
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.columns import Flags, Floats
-from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import build_tracks
-from wakewatch.models.windows import cut_windows
 
 TEST_ANOMALY_SHARE = 0.1  # as in the paper
 

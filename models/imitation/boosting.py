@@ -7,9 +7,9 @@ import numpy as np
 import xgboost as xgb
 from scipy.special import log_expit
 
+from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.columns import Columns, Flags, Floats, Ints
 from wakewatch.models.genetic import Chromosome, Genome
-from wakewatch.models.ships import ShipClass
 
 MISSED_FISHING_WEIGHT = 2.0
 PATIENCE_ROUNDS = 30

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from wakewatch.config.settings import ImitationSettings
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.columns import Floats, run_starts
 from wakewatch.models.genetic import Genome
-from wakewatch.models.history import History
 from wakewatch.models.imitation.boosting import GENOME
 from wakewatch.models.imitation.forest import ANY
 from wakewatch.models.imitation.model import ImitationModel
 from wakewatch.models.imitation.presets import PRESETS
 from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN, pool
 from wakewatch.models.promotion import Mark
-from wakewatch.models.ships import ShipClass
-from wakewatch.settings import ImitationSettings
 
 CHANCE, TOLERANCE = 0.5, 0.01
 LEAST_VESSELS = 3

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m
+from wakewatch.models.ais.lanes import CELL_M, Lanes, Usual
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.ais.windows import Windowing, Windows
 from wakewatch.models.columns import Floats, vessel_time_key
-from wakewatch.models.geometry import KNOT_M_MIN, offset_m
-from wakewatch.models.lanes import CELL_M, Lanes, Usual
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import Tracks
-from wakewatch.models.windows import Windowing, Windows
 
 HORIZON_MIN = 180
 WINDOWING = Windowing(length_min=60, stride_min=20, least_steps=15, context_min=HORIZON_MIN)

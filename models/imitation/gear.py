@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m
 from wakewatch.models.columns import Flags, Floats, Ints
-from wakewatch.models.geometry import KNOT_M_MIN, offset_m
 
 if TYPE_CHECKING:
     from wakewatch.models.imitation.vessels import WindowScores

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from wakewatch.errors import TooLittleDataError
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lanes import Lanes, learn_lanes
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.columns import Flags, Floats, Ints, run_starts
-from wakewatch.models.history import History
 from wakewatch.models.imitation.boosting import Samples
 from wakewatch.models.imitation.presets import Preset
 from wakewatch.models.imitation.vessels import pool
-from wakewatch.models.lanes import Lanes, learn_lanes
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import Tracks
-from wakewatch.models.windows import Windows
 
 LEAST_VESSELS = 10  # fishing, and of any type that gets a model
 # Windows overlap and one vessel's are alike, so a few of each vessel teach nearly all that there is.

@@ -7,6 +7,10 @@ from typing import Self
 import numpy as np
 import xgboost as xgb
 
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.ships import Declarations, ShipClass
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.columns import Floats
 from wakewatch.models.imitation.boosting import Samples
 from wakewatch.models.imitation.calibration import Calibration
@@ -14,11 +18,7 @@ from wakewatch.models.imitation.features import Topic
 from wakewatch.models.imitation.forest import ANY, Forest
 from wakewatch.models.imitation.presets import PRESETS, Preset
 from wakewatch.models.imitation.vessels import WindowScores
-from wakewatch.models.lanes import Lanes
 from wakewatch.models.packing import Files, pack, unpack
-from wakewatch.models.ships import Declarations, ShipClass
-from wakewatch.models.tracks import Tracks
-from wakewatch.models.windows import Windows
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import offset_m, wrap
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.tracks import Cut, Tracks
+from wakewatch.models.ais.windows import Windowing, Windows
 from wakewatch.models.columns import Floats
-from wakewatch.models.geometry import offset_m, wrap
 from wakewatch.models.imitation.features import Topic
-from wakewatch.models.lanes import Lanes
-from wakewatch.models.tracks import Cut, Tracks
-from wakewatch.models.windows import Windowing, Windows
 
 CUT = Cut(gap_s=300, distance_m=500)
 POINTS = 60

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import Cut, Tracks, build_tracks
+from wakewatch.models.ais.windows import Windowing, Windows, cut_windows
 from wakewatch.models.columns import Floats, Ints
-from wakewatch.models.history import History
 from wakewatch.models.imitation import features, paper
-from wakewatch.models.lanes import Lanes
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import Cut, Tracks, build_tracks
-from wakewatch.models.windows import Windowing, Windows, cut_windows
 
 MERCHANT = ShipClass.PASSENGER, ShipClass.CARGO, ShipClass.TANKER
 LEAST_UNDER_WAY_STEPS = 10

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
+from wakewatch.config.settings import ImitationSettings
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.columns import Floats, Ints
 from wakewatch.models.genetic import Chromosome, evolve
-from wakewatch.models.history import History
 from wakewatch.models.imitation.boosting import (
     GENOME,
     USUAL_GENES,
@@ -25,8 +27,6 @@ from wakewatch.models.imitation.model import ImitationModel
 from wakewatch.models.imitation.presets import MERCHANT, PRESETS
 from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN
 from wakewatch.models.progress import OnProgress, silent
-from wakewatch.models.ships import ShipClass
-from wakewatch.settings import ImitationSettings
 
 FOLDS, SCREENING_FOLDS, TUNING_FOLDS = 10, 5, 2
 ROUNDS, QUICK_ROUNDS, PAPER_ROUNDS = 150, 75, 300

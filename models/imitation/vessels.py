@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.alerts import Alert, time_of
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts
 from wakewatch.models.episodes import Episodes
 from wakewatch.models.imitation.features import Topic
 from wakewatch.models.imitation.gear import judge_drift
-from wakewatch.models.ships import ShipClass
 
 LEAST_EVIDENCE_MIN = 30
 GROUNDS = 3

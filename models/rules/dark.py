@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, METRES_PER_DEGREE, moved, offset_m
+from wakewatch.models.ais.tracks import Reports, Tracks
 from wakewatch.models.alerts import Alert, time_of
 from wakewatch.models.columns import Columns, Floats, Ints, run_starts
-from wakewatch.models.geometry import KNOT_M_MIN, METRES_PER_DEGREE, moved, offset_m
 from wakewatch.models.rules.kinds import Rule
-from wakewatch.models.tracks import Reports, Tracks
 
 SILENT_MIN = 60
 # Before it, the vessel was on passage and well heard. One that slows may be berthing, and switching off.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.ships import CLASS_WORDS, ShipClass
 from wakewatch.models.alerts import Alert
 from wakewatch.models.anomaly.episodes import DURATION
 from wakewatch.models.columns import run_starts, vessel_time_key
-from wakewatch.models.history import History
 from wakewatch.models.rules.kinds import Rule
 from wakewatch.models.rules.spells import finding, spells, sustained
-from wakewatch.models.ships import CLASS_WORDS, ShipClass
 
 HELD_MIN = 10  # a type that is gone by the next static message was a garbled one
 NEAR_MIN = 30  # the alert is placed at the vessel's first step within this time

@@ -5,14 +5,14 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.ais.zones import Zone, ZoneKind
 from wakewatch.models.alerts import Alert
 from wakewatch.models.anomaly.episodes import DURATION
-from wakewatch.models.history import History
 from wakewatch.models.rules.kinds import Rule
 from wakewatch.models.rules.spells import finding, spells, sustained
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import Tracks
-from wakewatch.models.zones import Zone, ZoneKind
 
 SPEED_MARGIN_KN, SPEEDING_MIN = 1.0, 3  # the limit is through the water, and AIS gives speed over the ground
 INSIDE_MIN = 2  # one fix may stray over the line

@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import KNOT_M_S, great_circle_m
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import CLOCK_ERROR_S, MAX_GAP_S, SPEED_FACTOR, SPEED_MARGIN_KN, Reports
 from wakewatch.models.alerts import Alert
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts
-from wakewatch.models.geometry import KNOT_M_S, great_circle_m
-from wakewatch.models.history import History
 from wakewatch.models.rules.kinds import Rule, kind_of
-from wakewatch.models.ships import ShipClass
-from wakewatch.models.tracks import CLOCK_ERROR_S, MAX_GAP_S, SPEED_FACTOR, SPEED_MARGIN_KN, Reports
 from wakewatch.wording import duration
 
 # A vessel at rest on both sides of a gap may have run at full speed in between, so the limit is by its class.

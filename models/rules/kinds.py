@@ -3,7 +3,7 @@
 from datetime import timedelta
 from enum import StrEnum
 
-from wakewatch.models.windows import Windowing
+from wakewatch.models.ais.windows import Windowing
 
 # A rule looks at most an hour ahead of a step, and at most an hour back.
 WINDOWING = Windowing(length_min=60, stride_min=60, least_steps=0, context_min=38)

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from wakewatch.models.ais.tracks import Tracks
 from wakewatch.models.alerts import Alert, chains, time_of
 from wakewatch.models.anomaly.episodes import DURATION
 from wakewatch.models.columns import Flags, Ints, ranges, run_starts
 from wakewatch.models.episodes import Episodes
 from wakewatch.models.rules.kinds import JOIN_GAP, RUNS_ON, Rule
-from wakewatch.models.tracks import Tracks
 from wakewatch.wording import duration
 
 

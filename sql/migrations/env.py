@@ -1,8 +1,8 @@
-"""Alembic's entry point. `wakewatch.db.schema` hands it a connection that is inside a transaction."""
+"""Alembic's entry point. `wakewatch.store.schema` hands it a connection that is inside a transaction."""
 
 from alembic import context
 
-from wakewatch.db.schema import VERSION_SCHEMA, VERSION_TABLE
+from wakewatch.store.schema import VERSION_SCHEMA, VERSION_TABLE
 
 context.configure(
     connection=context.config.attributes["connection"],

@@ -9,16 +9,17 @@ import pytest
 from outcomes import execute
 from sqlalchemy import NullPool, create_engine, text
 
-from wakewatch.db.engine import database, driver
-from wakewatch.settings import AnomalySettings, ImitationSettings, Settings, using
+from wakewatch.config.settings import AnomalySettings, ImitationSettings, Settings, using
+from wakewatch.ingest.load import ingest_file
 from wakewatch.simulator import simulate
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.store.engine import database, driver
 
 
 @pytest.fixture(scope="session")
 def _unhurried():
     """Counted work, however slow the machine, and few depths, since each takes seconds to compile."""
-    from wakewatch.models.anomaly import comparison, material, search, training
+    from wakewatch.models.anomaly import material, search, training
+    from wakewatch.models.evaluation import anomaly as comparison
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "Effort", partial(training.Effort, by_the_clock=False))

@@ -5,17 +5,17 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from sqlalchemy import MetaData, Table
 
-from wakewatch.db.session import connect
-from wakewatch.db.tables import alerts
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
 from wakewatch.models.episodes import Episodes
-from wakewatch.tasks.alerts import reconcile
-from wakewatch.tasks.anomaly_verdicts import write_verdicts
-from wakewatch.tasks.due import Due
-from wakewatch.tasks.identities import Identities, pull_history
-from wakewatch.tasks.periods import HOUR, Period
-from wakewatch.tasks.source import open_source
+from wakewatch.periods import HOUR, Period
+from wakewatch.scoring.anomaly_verdicts import write_verdicts
+from wakewatch.source.identities import Identities, pull_history
+from wakewatch.source.reader import open_source
+from wakewatch.store.alerts import reconcile
+from wakewatch.store.due import Due
+from wakewatch.store.session import connect
+from wakewatch.store.tables import alerts
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 LON, LAT = -74.12345678901234, 1.5e-7

@@ -3,13 +3,14 @@
 import pytest
 
 from wakewatch.cli.evaluate import evaluate
-from wakewatch.db.session import connect
+from wakewatch.config.settings import AnomalySettings
 from wakewatch.detectors import Detector
-from wakewatch.models.anomaly import comparison, training
-from wakewatch.settings import AnomalySettings
-from wakewatch.tasks.identities import Identities, pull_history
-from wakewatch.tasks.periods import HOUR, Period
-from wakewatch.tasks.source import open_source
+from wakewatch.models.anomaly import training
+from wakewatch.models.evaluation import anomaly as comparison
+from wakewatch.periods import HOUR, Period
+from wakewatch.source.identities import Identities, pull_history
+from wakewatch.source.reader import open_source
+from wakewatch.store.session import connect
 
 
 @pytest.mark.usefixtures("_unhurried")

@@ -10,15 +10,15 @@ from outcomes import execute, outcome, read
 from pandas.testing import assert_frame_equal
 from sqlalchemy import NullPool, create_engine
 
-from wakewatch.db.backup import back_up, restore
-from wakewatch.db.engine import database
-from wakewatch.db.programs import programs
-from wakewatch.db.roles import READER, REVIEWER, ensure_roles
-from wakewatch.db.session import connect
+from wakewatch.config.settings import Settings, using
+from wakewatch.deploy.embedded.programs import programs
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
-from wakewatch.settings import Settings, using
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.ingest.load import ingest_file
+from wakewatch.store.backup import back_up, restore
+from wakewatch.store.engine import database
+from wakewatch.store.roles import READER, REVIEWER, ensure_roles
+from wakewatch.store.session import connect
 
 TABLES = """SELECT format('%I.%I', schemaname, tablename) AS name FROM pg_tables
     WHERE schemaname IN ('ais', 'wakewatch')"""

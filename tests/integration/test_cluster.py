@@ -8,6 +8,8 @@ import pytest
 from distributed import LocalCluster
 from outcomes import assert_as_if_scored_at_once, waiting_backend
 
+from wakewatch import cluster
+from wakewatch.config.settings import Settings
 from wakewatch.errors import UnreachableError
 from wakewatch.flows.score import score
 from wakewatch.models.anomaly.effort import Effort
@@ -15,10 +17,8 @@ from wakewatch.models.anomaly.lessons import Lesson, Schedule, give_here
 from wakewatch.models.anomaly.material import gather
 from wakewatch.models.anomaly.network import Layers, fresh_weights
 from wakewatch.models.progress import silent
-from wakewatch.settings import Settings
-from wakewatch.tasks import cluster
-from wakewatch.tasks.periods import ALL_TIME
-from wakewatch.tasks.sampling import Sample, pull_sample
+from wakewatch.periods import ALL_TIME
+from wakewatch.training.sampling import Sample, pull_sample
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 import typer.main
 import yaml
 
-from wakewatch import deploy_server
 from wakewatch.cli import app
-from wakewatch.settings import Settings
+from wakewatch.config.settings import Settings
+from wakewatch.deploy import prefect_server
 
 ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "docker-compose.yml").read_text()
@@ -20,9 +20,9 @@ STEPS = {"schema", "logins", "deploy", "first-model"}
 
 
 def test_the_server_and_the_worker_start_as_under_up():
-    from wakewatch.deployment import WORKER
+    from wakewatch.deploy.registration import WORKER
 
-    assert SERVICES["prefect"]["command"] == [*deploy_server.COMMAND, "--host", "0.0.0.0", "--port", "4200"]
+    assert SERVICES["prefect"]["command"] == [*prefect_server.COMMAND, "--host", "0.0.0.0", "--port", "4200"]
     assert SERVICES["worker"]["command"] == [*WORKER, "--with-healthcheck"]
 
 

@@ -14,12 +14,12 @@ import yaml
 from outcomes import execute, read
 from sqlalchemy import NullPool, create_engine, make_url
 
-from wakewatch.db.backup import back_up, restore
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.engine import database
-from wakewatch.db.programs import programs
-from wakewatch.settings import Settings
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.programs import programs
+from wakewatch.deploy.embedded.server import embedded_server
+from wakewatch.ingest.load import ingest_file
+from wakewatch.store.backup import back_up, restore
+from wakewatch.store.engine import database
 
 ROOT = Path(__file__).parents[2]
 RELEASED = ROOT / "tests/released/a8ffdee"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from wakewatch.config.settings import Settings
 from wakewatch.console import as_launched
 from wakewatch.errors import WakewatchError
-from wakewatch.settings import Settings
 
 
 def run(program, *arguments, cwd, **variables):

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from wakewatch.cli.up import deploy
-from wakewatch.deploy_file import PACKAGED, checked_file
+from wakewatch.deploy.prefect_file import PACKAGED, checked_file
 from wakewatch.errors import WakewatchError
 
 DEPLOYMENTS = yaml.safe_load(PACKAGED.read_text())["deployments"]
@@ -64,7 +64,7 @@ def client(prefect):
 
 
 def test_deploying_again_changes_nothing_and_keeps_scoring_apart(client, monkeypatch):
-    from wakewatch.deployment import AUTOMATION
+    from wakewatch.deploy.registration import AUTOMATION
 
     monkeypatch.setenv("PREFECT_API_URL", str(client.api_url))
 
@@ -86,7 +86,7 @@ def test_deploying_again_changes_nothing_and_keeps_scoring_apart(client, monkeyp
 def test_a_run_that_falls_silent_is_marked_crashed_and_frees_its_slot(client):
     from prefect.states import Completed, Pending
 
-    from wakewatch.deployment import watch_for_dead_runs
+    from wakewatch.deploy.registration import watch_for_dead_runs
 
     def offered():
         return [each.flow_run.id for each in client.get_scheduled_flow_runs_for_work_pool("wakewatch")]

@@ -15,14 +15,14 @@ from pathlib import Path
 import pytest
 from sqlalchemy import Engine, NullPool, create_engine, text
 
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.engine import database
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.errors import WakewatchError
-from wakewatch.settings import Settings
+from wakewatch.store.engine import database
 
 COMMAND = """
 import pathlib, sys
-from wakewatch.db.embedded import embedded_server
+from wakewatch.deploy.embedded.server import embedded_server
 with embedded_server(pathlib.Path(sys.argv[1])) as url:
     print(url.query["host"], flush=True)
     sys.stdin.read()

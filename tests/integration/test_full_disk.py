@@ -15,17 +15,17 @@ import pytest
 from outcomes import read
 
 from wakewatch.cli.failures import explain
-from wakewatch.db.backup import back_up, restore
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.engine import database
-from wakewatch.db.full_disk import full_disk_message
-from wakewatch.db.programs import programs
-from wakewatch.db.session import connect
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.programs import programs
+from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.flows.score import score
-from wakewatch.settings import Settings
-from wakewatch.tasks.ingest import ingest_file
-from wakewatch.tasks.report_files import write_daily_report
+from wakewatch.ingest.load import ingest_file
+from wakewatch.report.files import write_daily_report
+from wakewatch.store.backup import back_up, restore
+from wakewatch.store.engine import database
+from wakewatch.store.full_disk import full_disk_message
+from wakewatch.store.session import connect
 
 RELEASED = Path(__file__).parents[1] / "released/a8ffdee"
 LATER = RELEASED / "later.csv.gz"

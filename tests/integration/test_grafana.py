@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from wakewatch.db.roles import READER, ensure_roles
-from wakewatch.db.session import connect
+from wakewatch.store.roles import READER, ensure_roles
+from wakewatch.store.session import connect
 
 GRAFANA = Path(__file__).parents[2] / "grafana"
 PANELS = json.loads((GRAFANA / "dashboards/wakewatch.json").read_text())["panels"]

@@ -13,13 +13,13 @@ from outcomes import execute, problems, read, status, waiting_backend
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
-from wakewatch.db.engine import database
-from wakewatch.db.programs import programs
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.programs import programs
 from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.upkeep import upkeep
-from wakewatch.settings import Settings
-from wakewatch.tasks.runs import recorded
+from wakewatch.monitoring.runs import recorded
+from wakewatch.store.engine import database
 from wakewatch.tasks.step import flow
 
 
@@ -186,7 +186,7 @@ def test_ctrl_c_cancels_a_run_and_is_no_failure(bureau, engine):
 
 
 def test_a_read_replica_tells_a_live_run_from_a_crashed_one(tmp_path, settings, monkeypatch):
-    monkeypatch.setattr("wakewatch.tasks.runs.HEARTBEAT_S", 0.05)
+    monkeypatch.setattr("wakewatch.monitoring.runs.HEARTBEAT_S", 0.05)
     primary = Settings(database_url=None, home=tmp_path / "primary")
     with database(primary) as engine, recorded(primary, "score"):
         execute(engine, "INSERT INTO wakewatch.runs (flow) VALUES ('train')")

@@ -9,7 +9,7 @@ from wakewatch.cli.evaluate import evaluate
 from wakewatch.detectors import Detector
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
-from wakewatch.models.imitation import comparison
+from wakewatch.models.evaluation import imitation as comparison
 
 pytestmark = pytest.mark.usefixtures("prefect")
 

@@ -12,9 +12,8 @@ from typer.testing import CliRunner
 
 from wakewatch.cli import app
 from wakewatch.errors import WakewatchError
-from wakewatch.readers import lines, rejects
-from wakewatch.tasks import positions
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.ingest import lines, positions, rejects
+from wakewatch.ingest.load import ingest_file
 
 POSITIONS = "SELECT ts, mmsi, ST_AsEWKT(geom), sog, cog, heading FROM ais.positions ORDER BY 1, 2, 3"
 IDENTITIES = "SELECT * FROM ais.identities ORDER BY mmsi, ts"

@@ -7,11 +7,12 @@ from outcomes import assert_as_if_scored_at_once, execute, problems, read, statu
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
-from wakewatch.db.engine import database
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.models.rules.kinds import Rule
-from wakewatch.tasks import model_store, rule_alerts
+from wakewatch.scoring import rule_alerts
+from wakewatch.store import models as model_store
+from wakewatch.store.engine import database
 
 # One vessel jumps 111 km across a gap, and another drops its fishing type.
 OFFENDERS = """INSERT INTO voyages (mmsi, ts, lon, lat, sog, cog, ship_type)
@@ -145,7 +146,7 @@ def test_an_uncommitted_review_holds_up_only_its_alert_and_its_login_is_named(bu
 
 
 def test_a_command_that_waits_for_an_uncommitted_review_gives_up_and_names_the_login(settings, monkeypatch):
-    monkeypatch.setattr("wakewatch.db.engine.LOCK_TIMEOUT", "200ms")
+    monkeypatch.setattr("wakewatch.store.engine.LOCK_TIMEOUT", "200ms")
     score()
 
     with database(settings) as engine, engine.connect() as officer:

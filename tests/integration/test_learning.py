@@ -8,19 +8,19 @@ import pandas as pd
 import pytest
 from outcomes import OUTCOME, execute, read
 
-from wakewatch.db.session import connect
-from wakewatch.demo import tally
+from wakewatch.cli.demo_run import tally
+from wakewatch.config.settings import ImitationSettings
 from wakewatch.detectors import Detector
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
-from wakewatch.models.history import Reviewed
+from wakewatch.models.ais.history import Reviewed
+from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.imitation import training as imitation
-from wakewatch.models.ships import ShipClass
-from wakewatch.settings import ImitationSettings
-from wakewatch.tasks.model_store import make_current
-from wakewatch.tasks.periods import ALL_TIME
-from wakewatch.tasks.sampling import Sample, pull_sample
+from wakewatch.periods import ALL_TIME
+from wakewatch.store.models import make_current
+from wakewatch.store.session import connect
 from wakewatch.tasks.training import assign, train_model
+from wakewatch.training.sampling import Sample, pull_sample
 
 HOUR = timedelta(hours=1)
 

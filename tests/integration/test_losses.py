@@ -13,7 +13,8 @@ from wakewatch.cli import app
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
-from wakewatch.tasks import batch, frontier, losses, planning
+from wakewatch.scoring import batch, losses, planning
+from wakewatch.source import frontier
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from outcomes import execute, read
 
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
-from wakewatch.settings import Settings
-from wakewatch.tasks import notice_delivery
-from wakewatch.tasks.notices import notify
+from wakewatch.monitoring import notice_delivery
+from wakewatch.monitoring.notices import notify
 
 REASON = "Its positions do not match its reported speed and course (off by up to 800 m a minute)."
 

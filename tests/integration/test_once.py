@@ -27,7 +27,7 @@ from pandas.testing import assert_frame_equal
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
-from wakewatch.tasks import batch
+from wakewatch.scoring import batch
 
 HOUR = timedelta(hours=1)
 EIGHT = datetime(2024, 6, 1, 8, tzinfo=UTC)
@@ -142,7 +142,7 @@ def test_rows_that_come_too_late_are_counted_until_they_are_rescored(
     monkeypatch.setenv("WAKEWATCH_SOURCE__COLUMNS__ARRIVAL", arrival)
     monkeypatch.setenv("WAKEWATCH_LATE_HOURS", "1")
     if arrival:
-        monkeypatch.setattr("wakewatch.tasks.lateness.AUDITED_DAYS", 0)
+        monkeypatch.setattr("wakewatch.scoring.lateness.AUDITED_DAYS", 0)
     feed(f"mod(mmsi, 2) = 0 OR date_trunc('hour', ts) <> '{EIGHT}'")
     score()
     score()

@@ -8,16 +8,16 @@ from outcomes import execute
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
 
-from wakewatch.db.engine import database
-from wakewatch.db.session import connect
+from wakewatch.config.settings import ImitationSettings, Settings, using
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
-from wakewatch.settings import ImitationSettings, Settings, using
-from wakewatch.tasks.frontier import find_frontier
-from wakewatch.tasks.ingest import ingest_file
-from wakewatch.tasks.source import open_source
+from wakewatch.ingest.load import ingest_file
+from wakewatch.source.frontier import find_frontier
+from wakewatch.source.reader import open_source
+from wakewatch.store.engine import database
+from wakewatch.store.session import connect
 
 START, HOUR = datetime(2024, 1, 1, tzinfo=UTC), timedelta(hours=1)
 WINDOWS = "SELECT * FROM reporting.imitation_windows ORDER BY window_id"

@@ -12,13 +12,13 @@ import psycopg
 import pytest
 from outcomes import execute, read
 
-from wakewatch.db.session import connect
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
-from wakewatch.settings import Settings
-from wakewatch.tasks.check import check_source
-from wakewatch.tasks.frontier import find_frontier
-from wakewatch.tasks.periods import ALL_TIME
-from wakewatch.tasks.source import open_source
+from wakewatch.periods import ALL_TIME
+from wakewatch.source.check import check_source
+from wakewatch.source.frontier import find_frontier
+from wakewatch.source.reader import open_source
+from wakewatch.store.session import connect
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 STATE = """SELECT pg_backend_pid(), (SELECT count(*) FROM pg_prepared_statements),

@@ -16,12 +16,12 @@ from python_calamine import CalamineWorkbook
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
-from wakewatch.db.session import connect
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.daily import daily
 from wakewatch.flows.score import score
+from wakewatch.models.ais.tracks import Reports
 from wakewatch.models.packing import pack
-from wakewatch.models.tracks import Reports
+from wakewatch.store.session import connect
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "浙岱渔 03456", "<r>&</r>"]
 SIX = datetime(2024, 6, 1, 6, tzinfo=UTC).timestamp()
@@ -196,7 +196,7 @@ def test_bad_input_is_explained_and_leaves_no_file(morning, tmp_path):
 
 
 def test_the_report_needs_neither_learning_library():
-    code = "import sys, wakewatch.report.page, wakewatch.tasks.report_files; print(*sys.modules)"
+    code = "import sys, wakewatch.report.page, wakewatch.report.files; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert not {"tensorflow", "xgboost"} & set(modules.split())

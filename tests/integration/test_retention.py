@@ -8,15 +8,15 @@ from outcomes import execute, read
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
 
-from wakewatch.db.engine import database
-from wakewatch.db.session import connect
+from wakewatch.config.settings import ImitationSettings, Settings, using
 from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.upkeep import upkeep
-from wakewatch.settings import ImitationSettings, Settings, using
-from wakewatch.tasks.ingest import ingest_file
-from wakewatch.tasks.model_store import make_current, previous_version
+from wakewatch.ingest.load import ingest_file
+from wakewatch.store.engine import database
+from wakewatch.store.models import make_current, previous_version
+from wakewatch.store.session import connect
 
 LATER = timedelta(days=21)
 ALERTS = "SELECT * FROM reporting.alerts ORDER BY alert_id"

@@ -7,9 +7,9 @@ from psycopg.errors import InsufficientPrivilege
 from sqlalchemy import NullPool, create_engine
 
 from wakewatch.cli import admin
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.roles import READER, REVIEWER
+from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.errors import WakewatchError
+from wakewatch.store.roles import READER, REVIEWER
 
 RELATIONS = """SELECT oid::regclass::text, relnamespace = 'reporting'::regnamespace FROM pg_class
     WHERE relnamespace::regnamespace::text IN ('ais', 'reporting', 'wakewatch')

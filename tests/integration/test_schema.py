@@ -12,10 +12,10 @@ from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from sqlalchemy import URL, Engine, NullPool, create_engine, text
 
-from wakewatch.db.engine import database, driver
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
-from wakewatch.settings import Settings
+from wakewatch.store.engine import database, driver
+from wakewatch.store.schema import execute_sql_beside
 
 
 def execute(url: URL, *statements: str) -> None:

@@ -9,7 +9,7 @@ import pytest
 from outcomes import OUTCOME, assert_as_if_scored_at_once, read
 from pandas.testing import assert_frame_equal
 
-from wakewatch.demo import tally
+from wakewatch.cli.demo_run import tally
 from wakewatch.flows.score import score
 from wakewatch.tasks import scoring
 

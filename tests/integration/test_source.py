@@ -11,13 +11,13 @@ from pandas.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
-from wakewatch.models.tracks import clean
-from wakewatch.settings import Settings
-from wakewatch.tasks.check import check_source
-from wakewatch.tasks.periods import ALL_TIME
-from wakewatch.tasks.source import open_source
+from wakewatch.models.ais.tracks import clean
+from wakewatch.periods import ALL_TIME
+from wakewatch.source.check import check_source
+from wakewatch.source.reader import open_source
 
 MANUAL = (Path(__file__).parents[2] / "docs/source.md").read_text()
 EXAMPLES = dict(re.findall(r"### Like (?:the )?(\w+).*?```toml\n(.*?)```", MANUAL, re.DOTALL))

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 import pytest
 from outcomes import execute, read
 
-from wakewatch.db.session import connect
+from wakewatch.config.settings import Settings
 from wakewatch.detectors import RULES
-from wakewatch.settings import Settings
-from wakewatch.tasks.check import check_source
-from wakewatch.tasks.frontier import find_frontier
-from wakewatch.tasks.identities import Identities
-from wakewatch.tasks.periods import HOUR, Period
-from wakewatch.tasks.planning import plan
-from wakewatch.tasks.source import open_source
+from wakewatch.periods import HOUR, Period
+from wakewatch.scoring.planning import plan
+from wakewatch.source.check import check_source
+from wakewatch.source.frontier import find_frontier
+from wakewatch.source.identities import Identities
+from wakewatch.source.reader import open_source
+from wakewatch.store.session import connect
 
 END = datetime(2021, 6, 1, tzinfo=UTC)  # years behind the clock
 BRIN = "CREATE INDEX ON feed USING brin (ts, id) WITH (pages_per_range = 4)"

@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 from outcomes import execute
 
-from wakewatch.db.session import connect
-from wakewatch.db.time_zones import zone_for_sql
-from wakewatch.settings import Settings
-from wakewatch.tasks.check import check_source
-from wakewatch.tasks.frontier import find_frontier
-from wakewatch.tasks.identities import Identities
-from wakewatch.tasks.left_out import LeftOut
-from wakewatch.tasks.periods import ALL_TIME, HOUR, Period
-from wakewatch.tasks.runs import publish_settings
-from wakewatch.tasks.source import open_source
+from wakewatch.config.settings import Settings
+from wakewatch.monitoring.runs import publish_settings
+from wakewatch.periods import ALL_TIME, HOUR, Period
+from wakewatch.source.check import check_source
+from wakewatch.source.frontier import find_frontier
+from wakewatch.source.identities import Identities
+from wakewatch.source.left_out import LeftOut
+from wakewatch.source.reader import open_source
+from wakewatch.store.session import connect
+from wakewatch.store.time_zones import zone_for_sql
 
 MINUTE = timedelta(minutes=1)
 JULY = datetime(2024, 7, 1, 12, tzinfo=UTC)
@@ -37,7 +37,7 @@ def other_tzdata(tmp_path):
     before = zoneinfo.TZPATH
     with pytest.MonkeyPatch.context() as patch:
         zoneinfo.reset_tzpath([folder, *before])
-        patch.setattr("wakewatch.db.time_zones.TZPATH", zoneinfo.TZPATH)
+        patch.setattr("wakewatch.store.time_zones.TZPATH", zoneinfo.TZPATH)
         yield
     zoneinfo.reset_tzpath(before)
 
@@ -149,7 +149,7 @@ def types_at(settings, time, vessels):
 def test_types_count_from_their_local_time_and_corrections_of_any_age_are_found(
     engine, monkeypatch, small_rows
 ):
-    monkeypatch.setattr("wakewatch.tasks.identity_copy.SMALL_ROWS", small_rows)
+    monkeypatch.setattr("wakewatch.source.identity_copy.SMALL_ROWS", small_rows)
     execute(
         engine,
         """CREATE TABLE ships (mmsi integer, ts timestamp, ship_type integer);

@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.models.anomaly import search
 from wakewatch.models.anomaly import training as anomaly_training
 from wakewatch.models.anomaly.effort import Effort
-from wakewatch.settings import Settings
-from wakewatch.tasks.periods import ALL_TIME
-from wakewatch.tasks.sampling import pull_sample, sample_of
-from wakewatch.tasks.source import open_source
+from wakewatch.periods import ALL_TIME
+from wakewatch.source.reader import open_source
+from wakewatch.training.sampling import pull_sample, sample_of
 
 pytestmark = pytest.mark.usefixtures("prefect")
 

@@ -4,9 +4,9 @@ import pickle
 
 import pytest
 
-from wakewatch.db.session import connect
 from wakewatch.detectors import Detector
-from wakewatch.tasks.model_store import UnusableModelError, load_model
+from wakewatch.store.models import UnusableModelError, load_model
+from wakewatch.store.session import connect
 
 FILES = "wakewatch.model_files"
 DAMAGE = [

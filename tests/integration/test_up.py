@@ -17,19 +17,19 @@ import psycopg
 import pytest
 import yaml
 
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.engine import database
-from wakewatch.db.keeper import is_vacant
-from wakewatch.deploy_file import PACKAGED
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.keeper import is_vacant
+from wakewatch.deploy.embedded.server import embedded_server
+from wakewatch.deploy.prefect_file import PACKAGED
 from wakewatch.errors import WakewatchError
-from wakewatch.settings import Settings
+from wakewatch.ingest.load import ingest_file
 from wakewatch.sql import query
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.store.engine import database
 
 WAKEWATCH = Path(sys.executable).with_name("wakewatch")
 STARTER = """
 import sys, time
-from wakewatch.supervised import Supervised
+from wakewatch.deploy.supervised import Supervised
 (program := Supervised(["sh", "-c", "(trap '' TERM; sleep 300) & sleep 300"], 2)).start()
 time.sleep(300)
 """
@@ -177,7 +177,7 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
         frontier = deliver(hours_short=0)
         victim, *_ = eventually(lambda: up.scorings("PENDING", "RUNNING"))
         run_processes = eventually(lambda: up.descendants("prefect.engine"))
-        for words in "worker start", "deploy_server", "bin/postgres -D":
+        for words in "worker start", "prefect_server", "bin/postgres -D":
             up.descendants(words)[0].kill()
         eventually(lambda: not living(run_processes), 10)
         connection.invalidate()

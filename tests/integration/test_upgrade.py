@@ -11,13 +11,13 @@ from outcomes import execute, read
 from pandas.testing import assert_frame_equal
 from sqlalchemy import NullPool, create_engine
 
-from wakewatch.db.backup import restore
-from wakewatch.db.engine import database
-from wakewatch.db.programs import programs
+from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.programs import programs
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
-from wakewatch.settings import Settings
-from wakewatch.tasks.ingest import ingest_file
+from wakewatch.ingest.load import ingest_file
+from wakewatch.store.backup import restore
+from wakewatch.store.engine import database
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("released/*/backup.dump"))
 SIMULATED_DAY = datetime(2024, 6, 1, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UTC)

@@ -14,14 +14,14 @@ import pytest
 from outcomes import execute
 from psycopg.conninfo import make_conninfo
 
-from wakewatch.db.roles import READER, ensure_roles
-from wakewatch.db.session import connect
+from wakewatch.store.roles import READER, ensure_roles
+from wakewatch.store.session import connect
 
 ROOT = Path(__file__).parents[2]
 
 # Alerts 1 and 2 are either side of the midnight that begins June in Shanghai.
 BOOKS = """
-UPDATE wakewatch.settings SET time_zone = 'Asia/Shanghai';
+UPDATE wakewatch.config.settings SET time_zone = 'Asia/Shanghai';
 INSERT INTO wakewatch.progress VALUES ('anomaly', '2024-05-30Z', '2024-06-02 12:00Z');
 INSERT INTO wakewatch.vessels
 VALUES (1, '浙岱渔', NULL, NULL, 70, 'cargo'), (2, 'TERN', NULL, NULL, 52, 'tug');

@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from wakewatch.db.embedded import embedded_server
-from wakewatch.db.programs import programs
+from wakewatch.deploy.embedded.programs import programs
+from wakewatch.deploy.embedded.server import embedded_server
 
 HERE = Path(__file__).resolve().parent
 SIMULATE = "from wakewatch.simulator import simulate; simulate(0, hours=9, scale=0.4).write_csv('all.csv')"

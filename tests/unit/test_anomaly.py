@@ -8,6 +8,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from voyages import NOON, northbound, tracks_of
 
+from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m
+from wakewatch.models.ais.lanes import learn_lanes
+from wakewatch.models.ais.ships import Declarations
+from wakewatch.models.ais.tracks import Reports, build_tracks, clean
+from wakewatch.models.ais.windows import Windows, cut_windows
 from wakewatch.models.anomaly import numpy_ops
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
 from wakewatch.models.anomaly.effort import Effort
@@ -22,11 +27,6 @@ from wakewatch.models.anomaly.planting import plant
 from wakewatch.models.anomaly.reasons import explain
 from wakewatch.models.anomaly.runtime import tf
 from wakewatch.models.anomaly.thresholds import label_by_thresholds
-from wakewatch.models.geometry import KNOT_M_MIN, offset_m
-from wakewatch.models.lanes import learn_lanes
-from wakewatch.models.ships import Declarations
-from wakewatch.models.tracks import Reports, build_tracks, clean
-from wakewatch.models.windows import Windows, cut_windows
 
 NO_TYPES = Declarations(*np.zeros((3, 0), int))
 FAMILY = {family.name: family for family in FAMILIES}

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from wakewatch.models.ais.windows import Windows
 from wakewatch.models.anomaly.batches import Stream
 from wakewatch.models.anomaly.examples import REAL, Examples
 from wakewatch.models.anomaly.features import FEATURES, MOTION, OWN
 from wakewatch.models.anomaly.kinds import STEPS, Kind
 from wakewatch.models.anomaly.learner import Learner
 from wakewatch.models.anomaly.network import Layers, fresh_weights
-from wakewatch.models.windows import Windows
 
 COUNT, MARK = 600, OWN - 1
 

@@ -8,16 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from voyages import northbound, tracks_of
 
-from wakewatch.models.history import History
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lanes import learn_lanes
+from wakewatch.models.ais.ships import Declarations, ShipClass
+from wakewatch.models.ais.tracks import clean
 from wakewatch.models.imitation.boosting import USUAL_GENES, Samples, boost, weighted_loss
 from wakewatch.models.imitation.calibration import calibrate
 from wakewatch.models.imitation.features import TOPICS, Topic
 from wakewatch.models.imitation.forest import cross_fit
 from wakewatch.models.imitation.presets import DEFAULT, PAPER
 from wakewatch.models.imitation.vessels import WindowScores, judge_vessels, raise_alerts
-from wakewatch.models.lanes import learn_lanes
-from wakewatch.models.ships import Declarations, ShipClass
-from wakewatch.models.tracks import clean
 
 NO_TYPES = Declarations(*np.zeros((3, 0), int))
 FISHING, CARGO = ShipClass.FISHING, ShipClass.CARGO

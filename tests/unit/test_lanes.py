@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from voyages import northbound, tracks_of
 
-from wakewatch.models.geometry import moved
-from wakewatch.models.lanes import Usual, learn_lanes
-from wakewatch.models.ships import Declarations
+from wakewatch.models.ais.geometry import moved
+from wakewatch.models.ais.lanes import Usual, learn_lanes
+from wakewatch.models.ais.ships import Declarations
 
 NO_TYPES = Declarations(*np.zeros((3, 0), int))
 

@@ -3,7 +3,13 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from wakewatch.models.quiet_areas import HourOfTraffic, cells_of, comparable_hours, quiet_areas, thin_share
+from wakewatch.models.ais.quiet_areas import (
+    HourOfTraffic,
+    cells_of,
+    comparable_hours,
+    quiet_areas,
+    thin_share,
+)
 
 MONDAY = datetime(2024, 6, 3, 12, tzinfo=UTC)
 OSLO, BERGEN, NOT_AVAILABLE = (10.7, 59.9), (5.3, 60.4), (181, 91)

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from noaa_files import HEADER, row, write
 
 from wakewatch.errors import WakewatchError
-from wakewatch.readers import lines
-from wakewatch.readers.files import ReportFile
-from wakewatch.readers.identities import IdentityLog
-from wakewatch.readers.options import DateOrder, ReadOptions
-from wakewatch.readers.times import read_times
+from wakewatch.ingest import lines
+from wakewatch.ingest.files import ReportFile
+from wakewatch.ingest.identities import IdentityLog
+from wakewatch.ingest.options import DateOrder, ReadOptions
+from wakewatch.ingest.times import read_times
 
 FORMATS = Path(__file__).parents[3] / "shared/data/formats"
 CLEAN = f"{HEADER}\n{row()}\n"

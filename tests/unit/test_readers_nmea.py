@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from nmea_logs import payload, position, sentence, static, summed, tagged
 
 from wakewatch.errors import WakewatchError
-from wakewatch.readers import lines
-from wakewatch.readers.files import ReportFile
+from wakewatch.ingest import lines
+from wakewatch.ingest.files import ReportFile
 
 FORMATS = Path(__file__).parents[3] / "shared/data/formats"
 EPOCH, WHEN = 1706706309, datetime(2024, 1, 31, 13, 5, 9, tzinfo=UTC)

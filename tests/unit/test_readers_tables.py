@@ -19,10 +19,10 @@ from typer.testing import CliRunner
 
 from wakewatch.cli import app
 from wakewatch.errors import WakewatchError
-from wakewatch.readers import lines
-from wakewatch.readers.files import ReportFile
-from wakewatch.readers.options import DateOrder, ReadOptions, parse_columns, parse_scales, parse_zone
-from wakewatch.readers.ship_types import type_codes
+from wakewatch.ingest import lines
+from wakewatch.ingest.files import ReportFile
+from wakewatch.ingest.options import DateOrder, ReadOptions, parse_columns, parse_scales, parse_zone
+from wakewatch.ingest.ship_types import type_codes
 
 FORMATS = Path(__file__).parents[3] / "shared/data/formats"
 WHEN = datetime(2024, 1, 31, 13, 5, 9, tzinfo=UTC)

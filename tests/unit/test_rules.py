@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 from pyproj import Geod
 from voyages import NOON, northbound, reports
 
-from wakewatch.models.history import History
-from wakewatch.models.lines import line_of
+from wakewatch.models.ais.history import History
+from wakewatch.models.ais.lines import line_of
+from wakewatch.models.ais.ships import Declarations, ShipClass
+from wakewatch.models.ais.tracks import Reports, clean
+from wakewatch.models.ais.zones import Zone, ZoneKind
 from wakewatch.models.rules.dark import gone_dark, last_reports
 from wakewatch.models.rules.identity import shared_mmsis, type_changes
 from wakewatch.models.rules.in_zones import entries, fishing_in_closures, speeding
 from wakewatch.models.rules.jumps import gap_edges, jumps
 from wakewatch.models.rules.kinds import Rule
 from wakewatch.models.rules.spells import join_findings
-from wakewatch.models.ships import Declarations, ShipClass
-from wakewatch.models.tracks import Reports, clean
-from wakewatch.models.zones import Zone, ZoneKind
 
 FISHING, CARGO, TANKER = ShipClass.FISHING, ShipClass.CARGO, ShipClass.TANKER
 BOX = shapely.MultiPolygon([shapely.box(9, 50.051, 11, 50.151)])  # six miles from south to north

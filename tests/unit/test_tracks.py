@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from voyages import DEGREES_PER_KNOT_SECOND, NOON, northbound, reports, tracks_of
 
-from wakewatch.models.geometry import moved, offset_m, wrap
-from wakewatch.models.ships import Declarations, ShipClass, class_of, is_vessel, named_like_gear
-from wakewatch.models.tracks import REACH_MIN, Cut, build_tracks, clean
-from wakewatch.models.windows import Windowing, cut_windows
+from wakewatch.models.ais.geometry import moved, offset_m, wrap
+from wakewatch.models.ais.ships import Declarations, ShipClass, class_of, is_vessel, named_like_gear
+from wakewatch.models.ais.tracks import REACH_MIN, Cut, build_tracks, clean
+from wakewatch.models.ais.windows import Windowing, cut_windows
 
 
 @st.composite

@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 from wakewatch.errors import WakewatchError
-from wakewatch.models.zones import ZoneKind
-from wakewatch.readers.zones import ZoneOptions, read_zones
+from wakewatch.ingest.zones import ZoneOptions, read_zones
+from wakewatch.models.ais.zones import ZoneKind
 
 SQUARE = shapely.box(9, 55, 9.5, 55.5)
 

@@ -1,6 +1,6 @@
 """Reports and identities."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0001"
 down_revision = None

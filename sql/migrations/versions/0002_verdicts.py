@@ -1,6 +1,6 @@
 """Models, progress, verdicts and alerts, and the views on them."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0002"
 down_revision = "0001"

@@ -1,6 +1,6 @@
 """The rows that `ingest` skipped."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0003"
 down_revision = "0002"

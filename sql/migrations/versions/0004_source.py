@@ -1,6 +1,6 @@
 """What reading the bureau's own tables needs: a copy of identities, and counts of late reports."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0004"
 down_revision = "0003"

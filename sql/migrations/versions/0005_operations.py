@@ -1,6 +1,6 @@
 """Runs, health, notices, and why each model was or was not promoted."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0005"
 down_revision = "0004"

@@ -1,6 +1,6 @@
 """Reviews, silences, zones and rules, and the views for the bureau's reports."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0006"
 down_revision = "0005"

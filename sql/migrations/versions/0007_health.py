@@ -1,6 +1,6 @@
 """What a review covers, jumps across gaps, and the problems that health names."""
 
-from wakewatch.db.schema import execute_sql_beside
+from wakewatch.store.schema import execute_sql_beside
 
 revision = "0007"
 down_revision = "0006"

@@ -10,9 +10,9 @@ from wakewatch.console import as_launched
 
 def roles() -> None:
     """Set up the groups that may read the reporting views, and that may also review."""
-    from wakewatch.db.roles import READER, REVIEWER, ensure_roles
-    from wakewatch.db.session import connect
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.store.roles import READER, REVIEWER, ensure_roles
+    from wakewatch.store.session import connect
 
     with connect(Settings()) as connection:
         ensure_roles(connection)
@@ -34,8 +34,8 @@ def upkeep() -> None:
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:
     """Write reports, models, verdicts, alerts and reviews to a file, in pg_dump's custom format."""
-    from wakewatch.db.backup import back_up
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.store.backup import back_up
 
     back_up(Settings(), file)
     typer.echo(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
@@ -43,8 +43,8 @@ def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist
 
 def restore(file: Annotated[Path, typer.Argument(help="As `backup` wrote it.")]) -> None:
     """Load a backup into a database that holds no wakewatch data."""
-    from wakewatch.db import backup
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.store import backup
 
     backup.restore(Settings(), file)
     typer.echo(as_launched(f"Restored {file}. To let readers and reviewers in again, run `wakewatch roles`."))

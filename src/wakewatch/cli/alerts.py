@@ -28,12 +28,12 @@ def alerts(
     """List the alerts by rank, or show one."""
     from psycopg.rows import namedtuple_row
 
-    from wakewatch.db.session import connect
+    from wakewatch.config.settings import Settings
+    from wakewatch.periods import aware
     from wakewatch.report.terminal import show_alert, show_alerts
-    from wakewatch.settings import Settings
     from wakewatch.sql import query
-    from wakewatch.tasks.periods import aware
-    from wakewatch.tasks.reviews import zone_called
+    from wakewatch.store.reviews import zone_called
+    from wakewatch.store.session import connect
 
     settings = Settings().for_demo() if demo else Settings()
     with connect(settings) as connection:

@@ -14,22 +14,22 @@ def demo(
     ] = None,
 ) -> None:
     """Ingest, train and score in a database of the demo's own, and show the alerts."""
+    from wakewatch.config.settings import Settings
     from wakewatch.orchestration import choose_orchestration
-    from wakewatch.settings import Settings
 
     settings = Settings().for_demo()
     for path in files or []:
         _check_readable(path)
     os.environ.pop("PREFECT_API_URL", None)
     choose_orchestration()
-    from wakewatch.demo import run_demo
+    from wakewatch.cli.demo_run import run_demo
 
     run_demo(settings, files or [])
 
 
 def _check_readable(path: Path) -> None:
     """Fails before the previous demo is emptied. A pipe can be read only once, so it is taken on trust."""
-    from wakewatch.readers.files import ReportFile
+    from wakewatch.ingest.files import ReportFile
 
     with suppress(OSError):  # the reader words it
         if path.is_fifo():

@@ -17,17 +17,17 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="The folder for the tables and plots.")] = Path("evaluation"),
 ) -> None:
     """Repeat the published comparisons on your own reports. No model is stored."""
+    from wakewatch.config.settings import Settings
     from wakewatch.console import console, stage_progress
-    from wakewatch.settings import Settings
-    from wakewatch.tasks.periods import aware
-    from wakewatch.tasks.sampling import MOST_REPORTS, pull_sample, sample_of, training_period
-    from wakewatch.tasks.source import open_source
+    from wakewatch.periods import aware
+    from wakewatch.source.reader import open_source
+    from wakewatch.training.sampling import MOST_REPORTS, pull_sample, sample_of, training_period
 
     settings = Settings()
     with open_source(settings) as source:
         period = training_period(source, settings, aware(until))
         history = pull_sample(settings, sample_of(source, period, MOST_REPORTS, settings.seed))
-    comparison = import_module(f"wakewatch.models.{detector}.comparison")
+    comparison = import_module(f"wakewatch.models.evaluation.{detector}")
     report = import_module(f"wakewatch.report.{detector}_evaluation")
     try:
         out.mkdir(parents=True, exist_ok=True)

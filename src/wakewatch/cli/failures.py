@@ -23,8 +23,8 @@ def explain(error: Exception) -> str | None:
 
 
 def _full_disk(error: Exception) -> str | None:
-    from wakewatch.db.full_disk import full_disk_message
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.store.full_disk import full_disk_message
 
     try:
         settings = Settings()
@@ -38,7 +38,7 @@ def _settings_problem() -> str | None:
     from pydantic import ValidationError
     from pydantic_settings import SettingsError
 
-    from wakewatch.settings import Settings, config_file
+    from wakewatch.config.settings import Settings, config_file
 
     try:
         Settings()

@@ -10,10 +10,10 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeE
 
 from wakewatch.console import console
 from wakewatch.errors import WakewatchError
-from wakewatch.readers.options import Columns, DateOrder, ReadOptions, parse_columns, parse_scales, parse_zone
+from wakewatch.ingest.options import Columns, DateOrder, ReadOptions, parse_columns, parse_scales, parse_zone
 
 if TYPE_CHECKING:
-    from wakewatch.tasks.ingest import IngestCounts
+    from wakewatch.ingest.load import IngestCounts
 
 
 def ingest(
@@ -38,8 +38,8 @@ def ingest(
     ] = None,
 ) -> None:
     """Load AIS files into the database. Reports that are already there are skipped."""
-    from wakewatch.readers.files import ReportFile
-    from wakewatch.readers.preview import preview
+    from wakewatch.ingest.files import ReportFile
+    from wakewatch.ingest.preview import preview
 
     options = ReadOptions(
         encoding,
@@ -53,9 +53,9 @@ def ingest(
             _load(path, lambda file, report: preview(ReportFile(file, options, report))) for path in files
         ]
     else:
-        from wakewatch.db.engine import database
-        from wakewatch.settings import Settings
-        from wakewatch.tasks.ingest import ingest_file
+        from wakewatch.config.settings import Settings
+        from wakewatch.ingest.load import ingest_file
+        from wakewatch.store.engine import database
 
         with database(Settings()) as engine:
             loaded = [
@@ -68,8 +68,8 @@ def ingest(
 
 def _load(given: Path, read: Callable[[Path, Callable[[int], None]], str]) -> bool:
     """Reads a file, or each in a folder, and says whether all went well."""
-    from wakewatch.readers.headers import NotAisError
-    from wakewatch.readers.unpack import files_in, must_be_ais
+    from wakewatch.ingest.headers import NotAisError
+    from wakewatch.ingest.unpack import files_in, must_be_ais
 
     succeeded = []
     for path in files_in(given) if given.is_dir() else [given]:

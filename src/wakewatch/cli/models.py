@@ -14,9 +14,9 @@ def models(context: typer.Context) -> None:
     """List the models, with their metrics and why each was or was not promoted, or go back to one."""
     if context.invoked_subcommand:
         return
-    from wakewatch.db.session import connect
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
     from wakewatch.sql import query
+    from wakewatch.store.session import connect
 
     with connect(Settings()) as connection:
         rows = connection.execute(query("models.list")).fetchall()
@@ -46,10 +46,10 @@ def use(version: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `m
 
 
 def _make_current(which: Detector | int) -> None:
+    from wakewatch.config.settings import Settings
     from wakewatch.console import as_launched
-    from wakewatch.db.session import connect
-    from wakewatch.settings import Settings
-    from wakewatch.tasks.model_store import make_current, previous_version
+    from wakewatch.store.models import make_current, previous_version
+    from wakewatch.store.session import connect
 
     with connect(Settings()) as connection:
         version = previous_version(connection, which) if isinstance(which, Detector) else which

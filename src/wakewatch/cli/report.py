@@ -26,8 +26,8 @@ def report(
     demo: Annotated[bool, typer.Option("--demo", help="On what `demo` left.")] = False,
 ) -> None:
     """Write the report on a period: a page that needs no network, or its alerts as a table or layer."""
-    from wakewatch.settings import Settings
-    from wakewatch.tasks.report_files import write_report
+    from wakewatch.config.settings import Settings
+    from wakewatch.report.files import write_report
 
     settings = Settings().for_demo() if demo else Settings()
     paths = out or [Path("report.html")]

@@ -19,9 +19,9 @@ def review(
     kind: Annotated[Kind | None, typer.Option(help="What the anomaly really was.")] = None,
 ) -> None:
     """Confirm or dismiss an alert. The next training learns from it."""
-    from wakewatch.db.session import connect
-    from wakewatch.settings import Settings
-    from wakewatch.tasks import reviews
+    from wakewatch.config.settings import Settings
+    from wakewatch.store import reviews
+    from wakewatch.store.session import connect
 
     with connect(Settings()) as connection:
         typer.echo(f"Alert {alert_id} is {reviews.review(connection, alert_id, decision, note, kind)}.")
@@ -41,11 +41,11 @@ def silence(
     ] = None,
 ) -> None:
     """Silence the alerts on a vessel, kind or zone for a period. With no options, lists the silences."""
-    from wakewatch.db.session import connect
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.periods import period_between
     from wakewatch.sql import query
-    from wakewatch.tasks import reviews
-    from wakewatch.tasks.periods import period_between
+    from wakewatch.store import reviews
+    from wakewatch.store.session import connect
 
     with connect(Settings()) as connection:
         if lift:

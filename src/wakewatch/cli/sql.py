@@ -18,9 +18,9 @@ def sql(
     """Run a query and print its rows as CSV."""
     import psycopg
 
-    from wakewatch.db.engine import database, driver
-    from wakewatch.db.export import export_csv
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.store.engine import database, driver
+    from wakewatch.store.export import export_csv
 
     if not query.strip():
         raise WakewatchError('The query is empty. Try: wakewatch sql "SELECT * FROM reporting.alerts"')

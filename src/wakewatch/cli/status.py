@@ -13,12 +13,12 @@ def status(
     ] = False,
 ) -> None:
     """Say whether the feed, the scoring and the models are fresh. Exits with 1 if not."""
-    from wakewatch.db.session import connect
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.monitoring.disks import watch_disks
+    from wakewatch.monitoring.health import read_health
+    from wakewatch.monitoring.runs import publish_settings
     from wakewatch.sql import query
-    from wakewatch.tasks.disks import watch_disks
-    from wakewatch.tasks.health import read_health
-    from wakewatch.tasks.runs import publish_settings
+    from wakewatch.store.session import connect
 
     settings = Settings()
     if accept_traffic:

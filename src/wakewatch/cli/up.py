@@ -22,9 +22,9 @@ def up(
     prefect_file: PrefectFile = None,
 ) -> None:
     """Run the database, a Prefect server, a worker and the schedules, until Ctrl-C."""
-    from wakewatch.deploy_file import checked_file
-    from wakewatch.settings import Settings
-    from wakewatch.supervisor import supervise
+    from wakewatch.config.settings import Settings
+    from wakewatch.deploy.prefect_file import checked_file
+    from wakewatch.deploy.supervisor import supervise
 
     supervise(Settings(), port, database_port, checked_file(prefect_file))
 
@@ -36,9 +36,9 @@ def deploy(
     ] = False,
 ) -> None:
     """Register the work pool and the schedules with the Prefect server in PREFECT_API_URL."""
-    from wakewatch.deploy_file import checked_file
+    from wakewatch.config.settings import Settings
+    from wakewatch.deploy.prefect_file import checked_file
     from wakewatch.orchestration import choose_orchestration
-    from wakewatch.settings import Settings
 
     settings, path = Settings(), checked_file(prefect_file)
     if not os.environ.get("PREFECT_API_URL"):
@@ -47,11 +47,11 @@ def deploy(
             "`wakewatch up` needs none."
         )
     choose_orchestration()
-    from wakewatch.deployment import WORKER, register
+    from wakewatch.deploy.registration import WORKER, register
 
     register(path)
     console.out(f"Deployed {path}. A worker runs it: {' '.join(WORKER)}")
     if first_model:
-        from wakewatch.deploy_first_runs import FirstRuns
+        from wakewatch.deploy.first_runs import FirstRuns
 
         FirstRuns(settings).finish()

@@ -24,13 +24,13 @@ def zones(
     remove: Annotated[str | None, typer.Option(metavar="NAME", help="Remove this zone.")] = None,
 ) -> None:
     """Load, list or remove ports, anchorages, speed limits, no-entry areas and fishing closures."""
-    from wakewatch.db.session import connect
-    from wakewatch.models.zones import ZoneKind
-    from wakewatch.readers.zones import ZoneOptions, read_zones
-    from wakewatch.settings import Settings
+    from wakewatch.config.settings import Settings
+    from wakewatch.ingest.zones import ZoneOptions, read_zones
+    from wakewatch.models.ais.zones import ZoneKind
+    from wakewatch.monitoring.runs import publish_settings
     from wakewatch.sql import query
-    from wakewatch.tasks.runs import publish_settings
-    from wakewatch.tasks.zones import remove_zone, store_zones
+    from wakewatch.store.session import connect
+    from wakewatch.store.zones import remove_zone, store_zones
 
     options = ZoneOptions(ZoneKind(kind) if kind else None, speed_limit, season, name_field, layer, crs)
     loaded, settings = [zone for path in files or [] for zone in read_zones(path, options)], Settings()

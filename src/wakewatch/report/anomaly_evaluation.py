@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from wakewatch.models.anomaly.comparison import AnomalyComparison
 from wakewatch.models.anomaly.kinds import Kind
+from wakewatch.models.evaluation.anomaly import AnomalyComparison
 from wakewatch.report.tables import markdown
 
 

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from wakewatch.models.geometry import METRES_PER_DEGREE
-from wakewatch.models.lanes import CELL_M, Lanes
-from wakewatch.models.zones import Zone
+from wakewatch.models.ais.geometry import METRES_PER_DEGREE
+from wakewatch.models.ais.lanes import CELL_M, Lanes
+from wakewatch.models.ais.zones import Zone
 from wakewatch.report import phrases
 from wakewatch.report.pictures import INK, SEA, TRAFFIC, ZONE
 

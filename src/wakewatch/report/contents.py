@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from wakewatch.models.lanes import Lanes
-from wakewatch.models.tracks import Reports
-from wakewatch.models.zones import Zone
+from wakewatch.models.ais.lanes import Lanes
+from wakewatch.models.ais.tracks import Reports
+from wakewatch.models.ais.zones import Zone
+from wakewatch.monitoring.health import Health
+from wakewatch.periods import Period
 from wakewatch.report.coverage import Coverage
 from wakewatch.report.phrases import counted, span
-from wakewatch.tasks.evidence import EVIDENCE_EACH_WAY
-from wakewatch.tasks.health import Health
-from wakewatch.tasks.periods import Period
+from wakewatch.scoring.evidence import EVIDENCE_EACH_WAY
 
 
 @dataclass(frozen=True)

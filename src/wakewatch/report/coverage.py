@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from enum import Enum
 from zoneinfo import ZoneInfo
 
+from wakewatch.periods import HOUR, Period
 from wakewatch.report.phrases import span
-from wakewatch.tasks.periods import HOUR, Period
 
 THIN_SHARE = 0.25  # of a quiet hour's reports, as in reporting.health
 NAMED_GAPS = 3

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from wakewatch.models.imitation.comparison import ImitationComparison
+from wakewatch.models.evaluation.imitation import ImitationComparison
 from wakewatch.report.tables import markdown
 
 COSTS = {"training_s": "Training, s", "size_kb": "Size, kB", "prediction_us": "Prediction, µs a window"}

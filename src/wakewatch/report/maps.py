@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from wakewatch.models.geometry import KNOT_M_S, offset_m
-from wakewatch.models.tracks import (
+from wakewatch.models.ais.geometry import KNOT_M_S, offset_m
+from wakewatch.models.ais.tracks import (
     CLOCK_ERROR_S,
     FIX_ERROR_M,
     MAX_GAP_S,
@@ -15,7 +15,7 @@ from wakewatch.models.tracks import (
     UNREPORTED_SPEED_KN,
     Reports,
 )
-from wakewatch.models.zones import Zone
+from wakewatch.models.ais.zones import Zone
 from wakewatch.report.chart import BACKING, Chart, Picture
 from wakewatch.report.contents import Alert, Exhibit, Scenery
 from wakewatch.report.pictures import EPISODE, INK, as_address

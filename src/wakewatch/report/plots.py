@@ -10,9 +10,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from wakewatch.models.ais.lanes import Lanes, Usual
+from wakewatch.models.ais.tracks import MAX_GAP_S, Reports, build_tracks
 from wakewatch.models.anomaly.reasons import ENOUGH_PASSAGES
-from wakewatch.models.lanes import Lanes, Usual
-from wakewatch.models.tracks import MAX_GAP_S, Reports, build_tracks
 from wakewatch.report.contents import Contents, Exhibit
 from wakewatch.report.coverage import Fault
 from wakewatch.report.pictures import CAUTION, EPISODE, INK, MUTED, TRAFFIC, as_address

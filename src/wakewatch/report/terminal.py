@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 
 from wakewatch.console import as_launched, printable
-from wakewatch.db.session import Connection
 from wakewatch.sql import query
+from wakewatch.store.session import Connection
 
 SHOWN_REPORTS = 16
 

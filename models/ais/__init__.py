@@ -1,0 +1,1 @@
+"""AIS as arrays: reports, tracks, windows, lanes, ships and zones."""

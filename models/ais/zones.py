@@ -1,0 +1,45 @@
+"""The bureau's zones, and which steps lie in one while it is in force."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import shapely
+
+from wakewatch.models.ais.tracks import Tracks
+from wakewatch.models.alerts import time_of
+from wakewatch.models.columns import Flags
+
+ALL_YEAR = 101, 1231
+QUARTER_MIN = 15  # every time zone's midnight is on a quarter of an hour
+
+
+class ZoneKind(StrEnum):
+    PORT = "port"
+    ANCHORAGE = "anchorage"
+    SPEED_LIMIT = "speed_limit"
+    NO_ENTRY = "no_entry"
+    CLOSURE = "closure"
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    kind: ZoneKind
+    speed_limit_kn: float | None
+    first_day: int  # month times 100 plus day
+    last_day: int
+    area: shapely.MultiPolygon
+
+    def holds(self, steps: Tracks, time_zone: ZoneInfo) -> Flags:
+        west, south, east, north = self.area.bounds
+        inside = (steps.lat >= south) & (steps.lat <= north) & (steps.lon >= west) & (steps.lon <= east)
+        shapely.prepare(self.area)
+        inside[inside] = shapely.intersects_xy(self.area, steps.lon[inside], steps.lat[inside])
+        quarters, each = np.unique(steps.minute[inside] // QUARTER_MIN, return_inverse=True)
+        days = np.array(
+            [int(f"{time_of(q * QUARTER_MIN).astimezone(time_zone):%m%d}") for q in quarters], int
+        )
+        inside[inside] = ((days - self.first_day) % 1300 <= (self.last_day - self.first_day) % 1300)[each]
+        return inside

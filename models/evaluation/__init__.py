@@ -1,0 +1,1 @@
+"""The papers' comparisons, which `wakewatch evaluate` runs. Production never imports them."""

@@ -1,1 +1,0 @@
-"""PostGIS: connections, migrations, bulk transfer and the embedded server."""

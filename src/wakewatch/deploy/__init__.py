@@ -1,0 +1,1 @@
+"""Sets wakewatch up on Prefect, and runs it with `wakewatch up`."""

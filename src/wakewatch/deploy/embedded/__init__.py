@@ -1,0 +1,1 @@
+"""The PostGIS server that wakewatch runs itself when no other is configured."""

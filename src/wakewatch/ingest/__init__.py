@@ -1,0 +1,1 @@
+"""Reads AIS files and zone files, and loads them into the database."""

@@ -1,0 +1,1 @@
+"""Records runs, reads the system's health, and sends notices."""

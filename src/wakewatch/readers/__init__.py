@@ -1,1 +1,0 @@
-"""AIS files in, batches of reports out."""

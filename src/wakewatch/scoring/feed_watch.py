@@ -1,0 +1,74 @@
+"""Compares the last whole hour of the feed with the usual traffic, and records the areas that are quiet."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from wakewatch.models.ais.quiet_areas import (
+    COMPARED_DAYS,
+    HourOfTraffic,
+    QuietArea,
+    comparable_hours,
+    quiet_areas,
+    thin_share,
+)
+from wakewatch.periods import HOUR, hour_of
+from wakewatch.source.reader import unpack_array
+from wakewatch.sql import query
+from wakewatch.store.problems import Problem, record_problems
+from wakewatch.store.session import Connection, array_text
+
+NEARLY_WHOLE = timedelta(minutes=5)
+# A nation's coast always has some quiet creek. An area is a fault when it lacks this share of the feed's
+# vessels, or this number of them.
+FAULT_SHARE, FAULT_VESSELS = 0.01, 50
+MOST_NAMED = 10
+
+
+def last_whole_hour(frontier: datetime) -> datetime:
+    return hour_of(frontier + NEARLY_WHOLE) - HOUR
+
+
+def remember_traffic(
+    connection: Connection, hours: Iterable[HourOfTraffic], frontier: datetime, anew: bool = False
+) -> None:
+    """An hour stays as first seen, since the hour that it is compared with also lacks its late reports."""
+    for each in hours:
+        if each.hour <= last_whole_hour(frontier):
+            row = {"hour": each.hour, "reports": each.reports, "cells": array_text(each.cells), "anew": anew}
+            connection.execute(query("health.remember_traffic"), row)
+
+
+def watch_feed(connection: Connection, frontier: datetime, fresh: HourOfTraffic | None) -> None:
+    """`fresh` is the last whole hour, if this run has read it."""
+    hour = last_whole_hour(frontier)
+    rows = connection.execute(query("health.traffic_hours"), {"hour": hour, "span": timedelta(COMPARED_DAYS)})
+    compared = comparable_hours(hour, [known for (known,) in rows])
+    stored = {
+        start: HourOfTraffic(start, reports, unpack_array(cells, "i4"))
+        for start, reports, cells in connection.execute(query("health.traffic"), ([hour, *compared],))
+    }
+    now, details, minor = fresh or stored.get(hour, HourOfTraffic(hour, 0, np.zeros(0, np.int32))), {}, []
+    if earlier := [stored[each] for each in compared]:
+        if (share := thin_share(now, earlier)) is not None:
+            details["all"] = (
+                f"The feed has {share:.0%} of its usual traffic for the hour. A provider may be down."
+            )
+        least = min(FAULT_SHARE * max(len(each.cells) for each in earlier), FAULT_VESSELS)
+        for area in quiet_areas(now, earlier)[:MOST_NAMED]:
+            # To the degree, so that an area whose edge shifts is not told of again.
+            subject = f"{(area.south + area.north) // 2:.0f} {(area.west + area.east) // 2:.0f}"
+            if subject not in details:
+                details[subject] = _describe(connection, area)
+                minor += [subject] * (area.usual_vessels - area.vessels < least)
+    connection.execute(query("health.note_outage"), {"hour": hour, "goes_on": len(details) > len(minor)})
+    record_problems(connection, Problem.THIN_FEED, details, minor)
+
+
+def _describe(connection: Connection, area: QuietArea) -> str:
+    zone = connection.execute(query("health.zone_in"), vars(area)).fetchone()
+    return (
+        f"The area {area}{f' (around {zone[0]})' if zone else ''} has gone quiet: {area.vessels:,} vessels "
+        f"heard in the last whole hour, where {area.usual_vessels:,.0f} are usual. Its receiver may be down."
+    )

@@ -1,0 +1,1 @@
+"""wakewatch's own tables: connections, progress, verdicts, alerts, models and backups."""
