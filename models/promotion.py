@@ -12,7 +12,7 @@ BUDGET_WORTH = 0.05
 
 
 @dataclass(frozen=True)
-class Mark:
+class Metrics:
     """How a model does on some traffic."""
 
     measure: str
@@ -45,13 +45,13 @@ class Decision:
         return f"{'Promoted' if self.promoted else 'Not promoted'}: {self.reason}."
 
 
-def judge_first(own: Mark, occasion: str = "the first model") -> Decision:
+def judge_first(own: Metrics, occasion: str = "the first model") -> Decision:
     """For a model with no rival, by its own held-out vessels. It must clearly beat chance."""
     figures = f"{own.measure} {own.quality:.3f} on held-out vessels, where chance gives {own.chance:.2f}"
     return Decision(own.has_learned, f"{occasion}, {'with' if own.has_learned else 'but only'} {figures}")
 
 
-def judge_apart(own: Mark, current: Mark, current_is_ageing: bool) -> Decision:
+def judge_apart(own: Metrics, current: Metrics, current_is_ageing: bool) -> Decision:
     """Where no hours can compare the two, each has only the mark from its own training.
 
     Those come from different traffic, so a better one protects the current model only while it is young.
@@ -63,7 +63,7 @@ def judge_apart(own: Mark, current: Mark, current_is_ageing: bool) -> Decision:
     return judge_first(own, occasion)
 
 
-def judge_against(new: Mark, current: Mark, where: str) -> Decision:
+def judge_against(new: Metrics, current: Metrics, where: str) -> Decision:
     """The one that is less over budget wins, unless its quality is much lower. In a tie the new one wins."""
     gain, alerts_saved = new.quality - current.quality, current.excess_alerts - new.excess_alerts
     both_over = new.excess_alerts and current.excess_alerts

@@ -1,25 +1,25 @@
 """The steps of training: train a model, test it, and store it with the decision on it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from importlib import import_module
 from typing import Any
 
+from wakewatch.cluster import DaskCluster
 from wakewatch.config.settings import Settings, current_settings
 from wakewatch.console import stage_progress
 from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, TooLittleTimeError
+from wakewatch.models.detector import TrainingJob
 from wakewatch.models.promotion import Decision, judge_against, judge_apart, judge_first
+from wakewatch.models.registry import LEARNED
 from wakewatch.periods import Period
 from wakewatch.source.reader import open_source
 from wakewatch.store.models import StoredModel, UnusableModelError, current_models, store_model
 from wakewatch.store.session import connect
 from wakewatch.tasks.step import step
 from wakewatch.training.reloading import reloads
-from wakewatch.training.rival import Comparison, exam_of, find_comparison, load_rival
+from wakewatch.training.rival import Comparison, find_comparison, load_rival
 from wakewatch.training.sampling import MOST_REPORTS, Sample, pull_sample, sample_of, training_period
 
 # Of `health.stale_model_days`, so that a weekly training replaces a model before it counts as old.
@@ -90,48 +90,41 @@ def train_model(assignment: Assignment) -> Trained:
 
 def _train(settings: Settings, assignment: Assignment) -> Trained:
     detector, rival = assignment.detector, assignment.rival
-    history, train = pull_sample(settings, assignment.sample), _trainer(detector)
-    if settings.dask_scheduler and detector == Detector.ANOMALY:
-        from wakewatch.cluster import give_lessons
-
-        train = partial(train, spread=partial(give_lessons, settings, assignment.sample))
+    history, learned = pull_sample(settings, assignment.sample), LEARNED[detector]
+    cluster = DaskCluster(settings, assignment.sample) if settings.dask_scheduler else None
     winners = [tuple(rival.metrics["chromosome"])] if rival else []
     with stage_progress(detector) as on_progress:
-        model, metrics = train(history, getattr(settings, detector), settings.seed, winners, on_progress)
-    files = model.files()
-    decision = _decide(settings, assignment, model, asdict(metrics))
+        job = TrainingJob(history, getattr(settings, detector), settings.seed, winners, on_progress, cluster)
+        result = learned.train(job)
+    model, files = result.model, learned.save(result.model)
+    decision = _decide(settings, assignment, model, result.record)
     if decision.promoted and not reloads(detector, model, files, history):
         decision = Decision(False, "its files do not give the same outputs in a new process")
     with connect(settings) as connection:
         whole = Period(assignment.sample.periods[0].since, assignment.sample.periods[-1].until)
         version, decision = store_model(
-            connection, detector, whole, files, asdict(metrics), decision, assignment.current
+            connection, detector, whole, files, result.record, decision, assignment.current
         )
-    summary = f"version {version}, from {len(history.reports):,} reports. {metrics} {decision}"
+    summary = f"version {version}, from {len(history.reports):,} reports. {result.summary} {decision}"
     if not decision.promoted:
         summary += f" To use it all the same, run `wakewatch models use {version}`."
     return Trained(detector, version, summary, decision.promoted or rival is not None)
 
 
 def _decide(settings: Settings, assignment: Assignment, model: Any, metrics: dict[str, Any]) -> Decision:
-    exam, current, comparison = exam_of(assignment.detector), assignment.current, assignment.comparison
-    own = exam.first_mark(metrics)
+    learned, current, comparison = LEARNED[assignment.detector], assignment.current, assignment.comparison
+    own = learned.recorded_metrics(metrics)
     if current is None:
         return judge_first(own)
     if assignment.current_fault:
         return judge_first(own, f"no rival, since model {current.version} {assignment.current_fault}")
     if comparison:
         history, since = pull_sample(settings, comparison.sample), comparison.sample.periods[0].since
-        mark = exam.mark(model, history, getattr(settings, assignment.detector))
+        mark = learned.validate(model, history, getattr(settings, assignment.detector))
         if not math.isnan(mark.quality):
             where = f"the hours from {since:%Y-%m-%d %H:%M} UTC"
             where += " (which the current model trained on)" * (since < current.data_until)
             return judge_against(mark, comparison.rival_mark, where)
     ageing_after = timedelta(days=AGEING_SHARE * settings.health.stale_model_days)
     is_ageing = datetime.now(UTC) - current.trained_at > ageing_after
-    return judge_apart(own, exam.first_mark(current.metrics), is_ageing)
-
-
-def _trainer(detector: Detector) -> Callable[..., Any]:
-    """Imported late, since only one of them needs TensorFlow."""
-    return import_module(f"wakewatch.models.{detector}.training").train
+    return judge_apart(own, learned.recorded_metrics(current.metrics), is_ageing)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wakewatch.config.settings import AnomalySettings
 from wakewatch.errors import TooLittleDataError
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.lanes import Lanes, learn_lanes
@@ -18,6 +17,7 @@ from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
 from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
 from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_sites, plant
 from wakewatch.models.anomaly.reviews import reviewed_examples, touches_confirmed
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.anomaly.thresholds import label_by_thresholds
 from wakewatch.models.columns import Flags, Ints, scramble
 

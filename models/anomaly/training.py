@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wakewatch.config.settings import AnomalySettings
 from wakewatch.models.ais.history import History
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
 from wakewatch.models.anomaly.effort import Effort
@@ -14,6 +13,7 @@ from wakewatch.models.anomaly.lessons import Spread
 from wakewatch.models.anomaly.material import Material, gather
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.search import Workshop, layers_of
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.anomaly.trials import score_classes
 from wakewatch.models.genetic import Chromosome

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from wakewatch.config.settings import AnomalySettings
 from wakewatch.models.ais.history import History
 from wakewatch.models.anomaly.effort import Effort
 from wakewatch.models.anomaly.ensemble import Ensemble
@@ -25,6 +24,7 @@ from wakewatch.models.anomaly.search import (
     cross_entropy,
     layers_of,
 )
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.anomaly.training import calibrated
 from wakewatch.models.anomaly.trials import ClassScores, episodes_found, score_classes
 from wakewatch.models.genetic import Search, search_at_random

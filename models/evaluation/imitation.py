@@ -12,7 +12,6 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from wakewatch.config.settings import ImitationSettings
 from wakewatch.errors import TooLittleDataError
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.ships import ShipClass
@@ -21,6 +20,7 @@ from wakewatch.models.imitation.boosting import USUAL_GENES, Samples, boost
 from wakewatch.models.imitation.material import gather
 from wakewatch.models.imitation.paper import raw_values
 from wakewatch.models.imitation.presets import DEFAULT, MERCHANT, PAPER, PRESETS
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.models.imitation.training import balanced_pair, train
 from wakewatch.models.imitation.vessels import Verdict, judge_vessels
 from wakewatch.models.progress import OnProgress

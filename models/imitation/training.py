@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
-from wakewatch.config.settings import ImitationSettings
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.columns import Floats, Ints
@@ -25,6 +24,7 @@ from wakewatch.models.imitation.forest import ANY, Forest, cross_fit, pair_of
 from wakewatch.models.imitation.material import LEAST_VESSELS, Evidence, evidence_of, gather
 from wakewatch.models.imitation.model import ImitationModel
 from wakewatch.models.imitation.presets import MERCHANT, PRESETS
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN
 from wakewatch.models.progress import OnProgress, silent
 

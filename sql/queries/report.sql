@@ -57,6 +57,6 @@ WHERE hour >= %(since)s AND hour < %(until)s
 -- Of this model, or else of a current one.
 SELECT content FROM wakewatch.model_files WHERE name = 'lanes.npz' AND version = (
     SELECT version FROM wakewatch.models JOIN wakewatch.model_files USING (version)
-    WHERE name = 'lanes.npz' AND format = %(format)s AND (version = %(version)s::integer OR is_current)
+    WHERE name = 'lanes.npz' AND (version = %(version)s::integer OR is_current)
     ORDER BY version IS NOT DISTINCT FROM %(version)s::integer DESC, detector LIMIT 1
 )

@@ -1,16 +1,16 @@
 """Spreads work over Dask workers, which run the same code and read the database themselves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Lock
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 from uuid import uuid4
-from zlib import crc32
-
-import numpy as np
 
 from wakewatch.config.settings import NotifySettings, Settings
 from wakewatch.errors import UnreachableError
+from wakewatch.models.ais.history import History
+from wakewatch.models.detector import Item, Result
 from wakewatch.periods import Period
 from wakewatch.scoring.batch import score_due
 from wakewatch.scoring.outcome import Outcome
@@ -19,15 +19,8 @@ from wakewatch.source.reader import open_source
 from wakewatch.store.session import connect
 from wakewatch.training.sampling import Sample, pull_sample
 
-if TYPE_CHECKING:
-    from wakewatch.models.anomaly.examples import Examples
-    from wakewatch.models.anomaly.lessons import Lesson, Taught
-
 CONNECT_S, WORKERS_WAIT_S = 15, 120
 POLL_S = 5
-
-_examples: dict[str, "Examples"] = {}
-_gathering = Lock()
 
 
 def score_shards(settings: Settings, batch: Period, unusable: list[int]) -> list[Outcome]:
@@ -43,35 +36,19 @@ def _score_shard(settings: Settings, batch: Period, unusable: list[int], shard: 
         return score_due(Identities(connection, source), settings, batch, unusable, shard, shards)
 
 
-def give_lessons(
-    settings: Settings, sample: Sample, lessons: Sequence["Lesson"], examples: "Examples"
-) -> list["Taught"] | None:
-    """None if late reports or new reviews gave a worker other examples, and so maybe held-out vessels."""
-    with _client(settings) as client:
-        digest = _digest(examples)
-        taught = _run(
-            client, _give_lesson, [(_portable(settings), sample, lesson, digest) for lesson in lessons]
-        )
-    return taught if all(taught) else None
+@dataclass(frozen=True)
+class DaskCluster:
+    """Runs the parts of a training on workers, each of which can read the training's sample of reports."""
 
+    settings: Settings
+    sample: Sample
 
-def _digest(examples: "Examples") -> int:
-    """Of whole numbers only, since other processors round differently."""
-    return crc32(np.array([examples.windows.mmsi, examples.windows.minute, examples.kind], np.int64).data)
-
-
-def _give_lesson(settings: Settings, sample: Sample, lesson: "Lesson", digest: int) -> "Taught | None":
-    from wakewatch.models.anomaly.lessons import give
-    from wakewatch.models.anomaly.material import gather
-
-    training = lesson.schedule.effort.name
-    with _gathering:
-        if training not in _examples:
-            _examples.clear()
-            rng = np.random.default_rng(settings.seed)
-            _examples[training] = gather(pull_sample(settings, sample), settings.anomaly, rng).training
-        examples = _examples[training]
-    return give(lesson, examples) if _digest(examples) == digest else None
+    def map(
+        self, function: Callable[[Callable[[], History], Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        read_history = partial(pull_sample, _portable(self.settings), self.sample)
+        with _client(self.settings) as client:
+            return _run(client, function, [(read_history, item) for item in items])
 
 
 def _portable(settings: Settings) -> Settings:

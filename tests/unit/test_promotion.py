@@ -2,11 +2,11 @@ import math
 
 import pytest
 
-from wakewatch.models.promotion import Mark, judge_against, judge_apart, judge_first
+from wakewatch.models.promotion import Metrics, judge_against, judge_apart, judge_first
 
 
 def mark(quality, alerts=0):
-    return Mark("AUC", quality, 0.5, 0.01, alerts, budgeted=5)
+    return Metrics("AUC", quality, 0.5, 0.01, alerts, budgeted=5)
 
 
 @pytest.mark.parametrize(("quality", "promoted"), [(0.9, True), (0.55, False), (math.nan, False)])

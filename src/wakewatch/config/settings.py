@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Literal
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
@@ -17,28 +16,15 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from wakewatch.config.source import Section, SourceSettings
+from wakewatch.config.source import SourceSettings
 from wakewatch.console import LAUNCHER_VARIABLE
 from wakewatch.errors import WakewatchError
+from wakewatch.models.anomaly.settings import AnomalySettings
+from wakewatch.models.imitation.settings import ImitationSettings
+from wakewatch.models.settings import Section
 
 PREFIX, CONFIG_VARIABLE = "WAKEWATCH_", "WAKEWATCH_CONFIG"
 DEMO_TRAINING = {"training_minutes": 3.0, "population": 8, "generations": 5}
-
-
-class AnomalySettings(Section):
-    alerts_per_1000_hours: float = Field(3.0, gt=0, le=200)
-    training_minutes: float = Field(15.0, ge=0.1, le=24 * 60)
-    population: int = Field(20, ge=2, le=1000)
-    generations: int = Field(40, ge=1, le=1000)
-    labels: Literal["planted", "thresholds"] = "planted"
-
-
-class ImitationSettings(Section):
-    false_suspicion: float = Field(0.005, gt=0, le=0.2)
-    preset: Literal["default", "paper"] = "default"
-    evidence_hours: int = Field(72, ge=1, le=24 * 90)
-    population: int = Field(6, ge=2, le=1000)
-    generations: int = Field(3, ge=1, le=1000)
 
 
 class RuleSettings(Section):

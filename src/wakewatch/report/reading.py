@@ -17,7 +17,6 @@ from wakewatch.report.coverage import Coverage, Hour, find_gaps
 from wakewatch.report.phrases import span
 from wakewatch.scoring.evidence import evidence_of
 from wakewatch.sql import query
-from wakewatch.store.models import FORMAT
 from wakewatch.store.session import Connection
 from wakewatch.store.zones import stored_zones
 from wakewatch.wording import duration
@@ -56,7 +55,7 @@ def read_contents(
 def read_scenery(connection: Connection, contents: Contents, top: int) -> Scenery:
     @cache
     def lanes_of(version: int | None) -> Lanes | None:
-        key = {"version": version, "format": FORMAT}
+        key = {"version": version}
         found = connection.execute(query("report.lanes"), key, binary=True).fetchone()
         return Lanes(**unpack(found[0])) if found else None
 

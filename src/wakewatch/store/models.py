@@ -9,16 +9,13 @@ from psycopg.types.json import Jsonb
 from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.models.packing import Files
+from wakewatch.models.registry import LEARNED
 from wakewatch.periods import Period
 from wakewatch.sql import query
 from wakewatch.store.session import Connection
-from wakewatch.tasks.model_files import model_from
 
 if TYPE_CHECKING:
     from wakewatch.models.promotion import Decision
-
-# Covers the files and the features that they were trained on. A change to either needs a new number.
-FORMAT = 1
 
 REPLACE_IT = "Run `wakewatch train` for a new model, or `wakewatch models use VERSION` for a stored one."
 
@@ -54,7 +51,12 @@ def store_model(
     current: StoredModel | None,
 ) -> tuple[int, "Decision"]:
     """Returns its version, and the decision, which holds only while `current` is still the current model."""
-    row = {"detector": detector.value, "format": FORMAT, "metrics": Jsonb(metrics), **vars(period)}
+    row = {
+        "detector": detector.value,
+        "format": LEARNED[detector].format,
+        "metrics": Jsonb(metrics),
+        **vars(period),
+    }
     with connection.transaction():
         connection.execute(query("models.take_turn"))
         if decision.promoted and current_models(connection).get(detector) != current:
@@ -109,9 +111,9 @@ def load_model(connection: Connection, detector: Detector, version: int) -> obje
 
 def read_model(connection: Connection, detector: Detector, version: int) -> Any:
     """From its files as they are now. Raises `UnusableModelError`."""
-    files = load_files(connection, version)
+    files = load_files(connection, detector, version)
     try:
-        return model_from(detector, files)
+        return LEARNED[detector].load(files)
     except (ImportError, MemoryError):  # faults of the machine, which say nothing about the model
         raise
     except Exception as error:
@@ -119,12 +121,12 @@ def read_model(connection: Connection, detector: Detector, version: int) -> Any:
         raise UnusableModelError(version, f"has a missing or damaged file ({cause})", REPLACE_IT) from error
 
 
-def load_files(connection: Connection, version: int) -> Files:
+def load_files(connection: Connection, detector: Detector, version: int) -> Files:
     rows = connection.execute(query("models.files"), (version,), binary=True).fetchall()
     if not rows:
         raise UnusableModelError(version, "has no files", REPLACE_IT)
-    if (stored_format := rows[0][0]) != FORMAT:
-        fault = f"is in format {stored_format}, and this wakewatch reads only {FORMAT}"
-        advice = "A newer wakewatch reads it. " * (stored_format > FORMAT) + REPLACE_IT
+    if (stored_format := rows[0][0]) != (known := LEARNED[detector].format):
+        fault = f"is in format {stored_format}, and this wakewatch reads only {known}"
+        advice = "A newer wakewatch reads it. " * (stored_format > known) + REPLACE_IT
         raise UnusableModelError(version, fault, advice)
     return {name: content for _, name, content in rows}

@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,9 +11,8 @@ import numpy as np
 
 from wakewatch.detectors import Detector
 from wakewatch.models.ais.history import History
-from wakewatch.models.columns import Floats
 from wakewatch.models.packing import Files
-from wakewatch.tasks.model_files import model_from
+from wakewatch.models.registry import LEARNED
 
 PROBE_VESSELS, PROBE_REPORTS = 40, 100_000
 TIMEOUT_S = 900
@@ -29,14 +27,10 @@ def reloads(detector: Detector, model: Any, files: Files, history: History) -> b
         command = [sys.executable, "-P", "-m", __name__, str(answer)]
         if subprocess.run(command, input=job, capture_output=True, timeout=TIMEOUT_S).returncode:
             return False
-        theirs, ours = np.load(answer), _outputs(detector, model, probe)
+        theirs, ours = np.load(answer), LEARNED[detector].predict(model, probe)
     return theirs.shape == ours.shape and np.allclose(theirs, ours, rtol=0, atol=1e-5)
-
-
-def _outputs(detector: Detector, model: Any, probe: History) -> Floats:
-    return import_module(f"wakewatch.models.{detector}.exam").outputs(model, probe)
 
 
 if __name__ == "__main__":
     _detector, _files, _probe = pickle.load(sys.stdin.buffer)
-    np.save(sys.argv[1], _outputs(_detector, model_from(_detector, _files), _probe))
+    np.save(sys.argv[1], LEARNED[_detector].predict(LEARNED[_detector].load(_files), _probe))

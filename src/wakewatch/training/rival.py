@@ -1,14 +1,13 @@
 """Whether the current model can be a new one's rival, and the hours on which the two are compared."""
 
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from wakewatch.config.settings import Settings
 from wakewatch.detectors import Detector
 from wakewatch.models.genetic import Genome
-from wakewatch.models.promotion import Mark
+from wakewatch.models.promotion import Metrics
+from wakewatch.models.registry import LEARNED
 from wakewatch.periods import Period
 from wakewatch.source.reader import Source
 from wakewatch.store.models import REPLACE_IT, StoredModel, UnusableModelError, read_model
@@ -22,19 +21,15 @@ MOST_HELD_OUT_SHARE = 0.5  # of the hours, so that the new model has the rest to
 class Comparison:
     period: Period
     sample: Sample
-    rival_mark: Mark
+    rival_mark: Metrics
     held_out: bool  # whether the new model's training must leave out the period
-
-
-def exam_of(detector: Detector) -> ModuleType:
-    return import_module(f"wakewatch.models.{detector}.exam")
 
 
 def load_rival(connection: Connection, detector: Detector, current: StoredModel) -> Any:
     """Raises `UnusableModelError`, also where the search could not start from its chromosome."""
     model = read_model(connection, detector, current.version)
     genes = current.metrics.get("chromosome") if isinstance(current.metrics, dict) else None
-    if not _belongs_to(exam_of(detector).genome(), genes):
+    if not _belongs_to(LEARNED[detector].genome(), genes):
         raise UnusableModelError(current.version, "has no usable chromosome in its metrics", REPLACE_IT)
     return model
 
@@ -57,14 +52,14 @@ def find_comparison(
     may_hold_out: bool,
 ) -> Comparison | None:
     """The fewest newest hours that have enough cases, or else the most cases. None if none can tell."""
-    exam, own_settings, best = exam_of(detector), getattr(settings, detector), None
-    fair = exam.fair_on_seen_hours(rival, own_settings)
+    learned, own_settings, best = LEARNED[detector], getattr(settings, detector), None
+    fair = learned.is_fair_on_seen_hours(rival, own_settings)
     share = 1 if fair else MOST_HELD_OUT_SHARE * may_hold_out
     for widenings, period in enumerate(newest_slices(source, whole, current.data_until, share)):
         sample = sample_of(source, period, MOST_TEST_REPORTS, settings.seed)
-        mark = exam.mark(rival, pull_sample(settings, sample), own_settings)
+        mark = learned.validate(rival, pull_sample(settings, sample), own_settings)
         if mark.cases > (best.rival_mark.cases if best else 0):
             best = Comparison(period, sample, mark, held_out=may_hold_out and not (fair and widenings))
-        if mark.cases >= exam.ENOUGH_CASES:
+        if mark.cases >= learned.enough_cases:
             break
     return best

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from wakewatch.config.settings import AnomalySettings
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.lanes import learn_lanes
 from wakewatch.models.ais.windows import cut_windows
@@ -15,11 +14,12 @@ from wakewatch.models.anomaly.manoeuvres import FAMILIES
 from wakewatch.models.anomaly.material import labelled, ordinary_windows
 from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.anomaly.signals import read_signals
 from wakewatch.models.anomaly.trials import score_classes
 from wakewatch.models.columns import Floats
 from wakewatch.models.genetic import Genome
-from wakewatch.models.promotion import Mark
+from wakewatch.models.promotion import Metrics
 
 CHANCE = 0.24  # the macro-F1 of always answering "normal", with a tenth anomalies
 TOLERANCE = 0.01
@@ -27,9 +27,9 @@ CASES, LEAST_SITES = 150, 20
 ENOUGH_CASES = CASES  # with fewer sites than that, one family's anomalies have to share them
 
 
-def first_mark(metrics: dict[str, Any]) -> Mark:
+def first_mark(metrics: dict[str, Any]) -> Metrics:
     """From the metrics of its own training, as they are stored."""
-    return Mark("macro-F1", metrics.get("macro_f1", np.nan), CHANCE, TOLERANCE)
+    return Metrics("macro-F1", metrics.get("macro_f1", np.nan), CHANCE, TOLERANCE)
 
 
 def genome() -> Genome:
@@ -44,12 +44,12 @@ def fair_on_seen_hours(current: AnomalyModel, settings: AnomalySettings) -> bool
     return False
 
 
-def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Mark:
+def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Metrics:
     """On real windows and planted ones, which depend on the traffic alone, so all models get the same."""
     tracks, declarations, rng = history.tracks, history.declarations, np.random.default_rng(0)
     sites = find_sites(tracks, learn_lanes(tracks, declarations)) if tracks.under_way.any() else None
     if sites is None or len(sites) < LEAST_SITES:
-        return Mark("macro-F1", np.nan, CHANCE, TOLERANCE)
+        return Metrics("macro-F1", np.nan, CHANCE, TOLERANCE)
     windows = ordinary_windows(tracks, tracks.under_way)
     real = real_examples(
         tracks, windows[windows.minute % WINDOWING.stride_min == 0], declarations, model.lanes
@@ -63,7 +63,7 @@ def mark(model: AnomalyModel, history: History, settings: AnomalySettings) -> Ma
     quality = score_classes(model.networks, Examples.absorb(parts)).macro_f1
     budgeted = settings.alerts_per_1000_hours * tracks.under_way.sum() / 60_000
     alerts = int((peaks(rarity, real.windows) > 0).sum())
-    return Mark("macro-F1", quality, CHANCE, TOLERANCE, alerts, budgeted, len(sites))
+    return Metrics("macro-F1", quality, CHANCE, TOLERANCE, alerts, budgeted, len(sites))
 
 
 def outputs(model: AnomalyModel, history: History) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from wakewatch.config.settings import ImitationSettings
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.columns import Floats, run_starts
@@ -15,18 +14,19 @@ from wakewatch.models.imitation.boosting import GENOME
 from wakewatch.models.imitation.forest import ANY
 from wakewatch.models.imitation.model import ImitationModel
 from wakewatch.models.imitation.presets import PRESETS
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN, pool
-from wakewatch.models.promotion import Mark
+from wakewatch.models.promotion import Metrics
 
 CHANCE, TOLERANCE = 0.5, 0.01
 LEAST_VESSELS = 3
 ENOUGH_CASES = 10  # fishing vessels, and others. With fewer, one vessel's luck decides
 
 
-def first_mark(metrics: dict[str, Any]) -> Mark:
+def first_mark(metrics: dict[str, Any]) -> Metrics:
     """From the metrics of its own training, as they are stored."""
     aucs = [each["auc"] for each in metrics.get("classes", {}).values()]
-    return Mark("AUC", float(np.mean(aucs or np.nan)), CHANCE, TOLERANCE)
+    return Metrics("AUC", float(np.mean(aucs or np.nan)), CHANCE, TOLERANCE)
 
 
 def genome() -> Genome:
@@ -38,7 +38,7 @@ def fair_on_seen_hours(current: ImitationModel, settings: ImitationSettings) -> 
     return not (current.preset.as_published or PRESETS[settings.preset].as_published)
 
 
-def mark(model: ImitationModel, history: History, settings: ImitationSettings) -> Mark:
+def mark(model: ImitationModel, history: History, settings: ImitationSettings) -> Metrics:
     """The declared fishing vessels are passed off as cargo ships, and must stand out from all the others."""
     declared = history.declarations
     fishing = declared.ship_class == ShipClass.FISHING
@@ -58,8 +58,8 @@ def mark(model: ImitationModel, history: History, settings: ImitationSettings) -
             budgeted = sum(settings.false_suspicion + each.impostor_share for each in calibrations)
             suspected = int((margin[~planted] > 0).sum())
             auc = float(roc_auc_score(planted, margin))
-            return Mark("AUC", auc, CHANCE, TOLERANCE, suspected, budgeted, cases)
-    return Mark("AUC", np.nan, CHANCE, TOLERANCE)
+            return Metrics("AUC", auc, CHANCE, TOLERANCE, suspected, budgeted, cases)
+    return Metrics("AUC", np.nan, CHANCE, TOLERANCE)
 
 
 def outputs(model: ImitationModel, history: History) -> Floats:
