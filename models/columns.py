@@ -57,7 +57,7 @@ def ranges(first: Ints, count: Ints) -> tuple[NDArray[np.int64], NDArray[np.int6
     return np.arange(len(source)) + (first - (np.cumsum(count) - count))[source], source
 
 
-def scramble(values: Ints, seed: int = 0) -> Floats:
+def stable_hash(values: Ints, seed: int = 0) -> Floats:
     """A number in [0, 1) that looks random but depends only on the value and the seed."""
     mixed = values.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -51,7 +51,7 @@ def judge_first(own: Metrics, occasion: str = "the first model") -> Decision:
     return Decision(own.has_learned, f"{occasion}, {'with' if own.has_learned else 'but only'} {figures}")
 
 
-def judge_apart(own: Metrics, current: Metrics, current_is_ageing: bool) -> Decision:
+def judge_without_comparison(own: Metrics, current: Metrics, current_is_ageing: bool) -> Decision:
     """Where no hours can compare the two, each has only the mark from its own training.
 
     Those come from different traffic, so a better one protects the current model only while it is young.

@@ -11,7 +11,7 @@ from wakewatch.console import stage_progress
 from wakewatch.detectors import Detector
 from wakewatch.errors import TooLittleDataError, TooLittleTimeError
 from wakewatch.models.detector import TrainingJob
-from wakewatch.models.promotion import Decision, judge_against, judge_apart, judge_first
+from wakewatch.models.promotion import Decision, judge_against, judge_first, judge_without_comparison
 from wakewatch.models.registry import LEARNED
 from wakewatch.periods import Period
 from wakewatch.source.reader import open_source
@@ -127,4 +127,4 @@ def _decide(settings: Settings, assignment: Assignment, model: Any, metrics: dic
             return judge_against(mark, comparison.rival_mark, where)
     ageing_after = timedelta(days=AGEING_SHARE * settings.health.stale_model_days)
     is_ageing = datetime.now(UTC) - current.trained_at > ageing_after
-    return judge_apart(own, learned.recorded_metrics(current.metrics), is_ageing)
+    return judge_without_comparison(own, learned.recorded_metrics(current.metrics), is_ageing)

@@ -3,24 +3,21 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 METRES_PER_DEGREE = 111_195.0
 KNOT_M_S = 1852 / 3600
 KNOT_M_MIN = 1852 / 60
 
 
-@njit(cache=True, inline="always")
 def wrap(degrees: Any) -> Any:
-    """The same angle or longitude in [-180, 180)."""
-    return degrees - 360.0 * np.floor((degrees + 180.0) / 360.0)
+    """The same angle or longitude in [-180, 180), in double precision."""
+    return degrees - 360.0 * np.floor((degrees + np.float64(180)) / 360.0)
 
 
-@njit(cache=True)
 def offset_m(lon0: Any, lat0: Any, lon1: Any, lat1: Any) -> tuple[Any, Any]:
     """Metres east and north from one point to another a few miles away, the short way round."""
-    east = wrap(lon1 - lon0) * np.cos(np.radians((lat0 + lat1) / 2))
-    return east * METRES_PER_DEGREE, (lat1 - lat0) * METRES_PER_DEGREE
+    east = wrap(lon1 - lon0) * np.cos(np.radians((lat0 + lat1) / np.float64(2)))
+    return east * METRES_PER_DEGREE, (lat1 - lat0) * np.float64(METRES_PER_DEGREE)
 
 
 def moved(lon: Any, lat: Any, east_m: Any, north_m: Any) -> tuple[Any, Any]:

@@ -15,9 +15,10 @@ import numpy as np
 from numba import njit
 
 from wakewatch.models.ais.geometry import METRES_PER_DEGREE, wrap
+from wakewatch.models.ais.jit import compiled, inlined
 from wakewatch.models.ais.ships import Declarations, ShipClass
 from wakewatch.models.ais.tracks import Tracks
-from wakewatch.models.columns import Columns, Floats, Ints, run_starts, scramble
+from wakewatch.models.columns import Columns, Floats, Ints, run_starts, stable_hash
 
 CELL_M = (500.0, 2000.0, 8000.0)  # a channel, an approach, open sea
 SECTORS = 6
@@ -39,8 +40,8 @@ class Usual(IntEnum):
     LOG_SPEED_SPREAD = 5
     TURNING = 6  # mean of log(1 + degrees a minute)
     ASIDE_M = 7  # to the nearest passage, at most the cell size
-    KIN_MOVING = 8  # of the class asked about
-    KIN_LOG_SPEED = 9
+    SAME_CLASS_MOVING = 8  # of the class asked about
+    SAME_CLASS_LOG_SPEED = 9
     AXIS_DEG = 10  # the line along which traffic runs, 0 to 180
     STARBOARD_M = 11  # from the step to the middle of the traffic
     WIDTH_M = 12  # the spread of the traffic about that middle
@@ -73,10 +74,16 @@ class Lanes(Columns):
         starts = np.flatnonzero(run_starts(self.cell))
         return self.cell[starts], np.append(starts, len(self))
 
-    def near(self, steps: Tracks, asker: Ints, kin: Ints) -> Traffic:
-        """The usual traffic round each step, leaving out the vessel `asker`."""
+    def near(self, steps: Tracks, exclude_mmsi: Ints, ship_class: Ints) -> Traffic:
+        """The usual traffic round each step, leaving out the vessel `exclude_mmsi`."""
         passages = tuple(self.arrays().values())[1:]
-        query = steps.lon, steps.lat, steps.course_deg, asker.astype(np.int32), kin.astype(np.int8)
+        query = (
+            steps.lon,
+            steps.lat,
+            steps.course_deg,
+            exclude_mmsi.astype(np.int32),
+            ship_class.astype(np.int8),
+        )
         return Traffic(*_near(*self._index, passages, query))
 
 
@@ -111,18 +118,18 @@ def learn_lanes(tracks: Tracks, declarations: Declarations) -> Lanes:
 
 def _thin(passages: Lanes, resting: Any) -> Lanes:
     group = passages.cell * 2 + resting
-    order = np.lexsort((scramble(passages.cell + passages.mmsi), group))
+    order = np.lexsort((stable_hash(passages.cell + passages.mmsi), group))
     place = np.arange(len(order))
     place -= np.maximum.accumulate(place * run_starts(group[order]))
     return passages[order[place < np.where(resting[order], MOST_RESTING, MOST_MOVING)]]
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _band(lat: float, scale: int) -> int:
     return int((lat + 90) * METRES_PER_DEGREE / CELL_M[scale]) + 1
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _band_cells(lon: float, band: int, scale: int) -> tuple[int, int, int]:
     """A band of latitude is cut into square cells: its first cell, their number, and the one at `lon`."""
     lat = (band - 0.5) * CELL_M[scale] / METRES_PER_DEGREE - 90
@@ -130,7 +137,7 @@ def _band_cells(lon: float, band: int, scale: int) -> tuple[int, int, int]:
     return (scale << 40) + (band << 20), count, int((lon + 180) / 360 * count) % count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _cells(lon: Any, lat: Any, scale: int) -> Any:
     cells = np.empty(len(lon), np.int64)
     for i in range(len(lon)):
@@ -142,7 +149,7 @@ def _cells(lon: Any, lat: Any, scale: int) -> Any:
 @njit(cache=True, nogil=True, fastmath=True)
 def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
     mmsi, ship_class, lons, lats, easts, norths, log_speeds, turnings = passages
-    lon, lat, course_deg, asker, kin = query
+    lon, lat, course_deg, exclude_mmsi, own_class = query
     out = np.zeros((len(lon), len(CELL_M), MEASURES), np.float32)
     by_class = np.zeros((len(lon), len(CELL_M), 2, CLASSES), np.float32)
     spans = np.zeros((9, 2), np.int64)
@@ -164,16 +171,16 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
             own_east, own_north = math.sin(course), math.cos(course)
             y_scale = METRES_PER_DEGREE / size_m
             x_scale = y_scale * math.cos(math.radians(lat[i]))
-            moving = along = against = resting = turning = kin_moving = kin_speed = 0.0
+            moving = along = against = resting = turning = class_moving = class_speed = 0.0
             paced = speed = speed_squared = axis_x = axis_y = abeam = abeam_squared = 0.0
             aside = 1.0
             for span in range(9):
                 for p in range(spans[span, 0], spans[span, 1]):
                     x, y = wrap(lons[p] - lon[i]) * x_scale, (lats[p] - lat[i]) * y_scale
                     distance = x * x + y * y
-                    if distance >= 1 or mmsi[p] == asker[i]:
+                    if distance >= 1 or mmsi[p] == exclude_mmsi[i]:
                         continue
-                    weight, is_kin = (1 - distance) ** 2, ship_class[p] == kin[i]
+                    weight, is_same_class = (1 - distance) ** 2, ship_class[p] == own_class[i]
                     east, north = easts[p], norths[p]
                     if east == 0 and north == 0:
                         resting += weight
@@ -190,8 +197,8 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
                     moving += weight
                     by_class[i, scale, 0, ship_class[p]] += weight
                     turning += weight * turnings[p]
-                    kin_moving += weight * is_kin
-                    kin_speed += weight * is_kin * log_speeds[p]
+                    class_moving += weight * is_same_class
+                    class_speed += weight * is_same_class * log_speeds[p]
                     axis_x += weight * 2 * east * north
                     axis_y += weight * (north * north - east * east)
                     beyond = max(0.0, abs(x * east + y * north) - PASSAGE_REACH)
@@ -203,7 +210,7 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
             o = out[i, scale]
             o[Usual.MOVING.value], o[Usual.RESTING.value] = moving, resting
             o[Usual.ALONG.value], o[Usual.AGAINST.value] = along, against
-            o[Usual.KIN_MOVING.value] = kin_moving
+            o[Usual.SAME_CLASS_MOVING.value] = class_moving
             o[Usual.ASIDE_M.value] = math.sqrt(aside) * size_m
             if moving > 0:
                 mean = speed / paced
@@ -214,6 +221,6 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
                 o[Usual.WIDTH_M.value] = math.sqrt(max(0.0, abeam_squared / paced - middle * middle)) * size_m
                 o[Usual.TURNING.value] = turning / moving
                 o[Usual.AXIS_DEG.value] = math.degrees(math.atan2(axis_x, axis_y)) / 2 % 180
-            if kin_moving > 0:
-                o[Usual.KIN_LOG_SPEED.value] = kin_speed / kin_moving
+            if class_moving > 0:
+                o[Usual.SAME_CLASS_LOG_SPEED.value] = class_speed / class_moving
     return out, by_class

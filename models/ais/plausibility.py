@@ -16,7 +16,7 @@ SPEED_TOLERANCE = 1.3
 SWAPPED = "Longitude and latitude look swapped: {}. Exchange them in source.columns, or in a SELECT."
 
 
-def doubts(sample: Reports) -> list[str]:
+def mapping_problems(sample: Reports) -> list[str]:
     """Of reports as the source gives them, each doubt with its remedy."""
     x, y = np.abs(sample.lon), np.abs(sample.lat)
     placed = np.isfinite(x + y) & ((x != 181) | (y != 91)) & (x + y > 0)

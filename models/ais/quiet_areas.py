@@ -59,7 +59,7 @@ def comparable_hours(hour: datetime, known: Sequence[datetime]) -> list[datetime
     return same_time or sorted(each for each in known if each < hour)[-24:]
 
 
-def thin_share(now: HourOfTraffic, earlier: Sequence[HourOfTraffic]) -> float | None:
+def low_traffic_share(now: HourOfTraffic, earlier: Sequence[HourOfTraffic]) -> float | None:
     """The share of the usual traffic, if the feed as a whole has far fewer vessels, or reports of each."""
     vessels, usual = len(now.cells), float(np.median([len(each.cells) for each in earlier]))
     if vessels < min(WHOLE_SHARE * usual, max(usual - CHANCE_DEVIATIONS * usual**0.5, usual / 5)):

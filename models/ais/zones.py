@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import shapely
 
 from wakewatch.models.ais.tracks import Tracks
 from wakewatch.models.alerts import time_of
 from wakewatch.models.columns import Flags
+
+if TYPE_CHECKING:
+    import shapely
 
 ALL_YEAR = 101, 1231
 QUARTER_MIN = 15  # every time zone's midnight is on a quarter of an hour
@@ -30,9 +33,12 @@ class Zone:
     speed_limit_kn: float | None
     first_day: int  # month times 100 plus day
     last_day: int
-    area: shapely.MultiPolygon
+    area: "shapely.MultiPolygon"
 
-    def holds(self, steps: Tracks, time_zone: ZoneInfo) -> Flags:
+    def contains(self, steps: Tracks, time_zone: ZoneInfo) -> Flags:
+        """Marks the steps that lie in the area on a day when the zone is in force."""
+        import shapely  # slow to load, and every command imports this module
+
         west, south, east, north = self.area.bounds
         inside = (steps.lat >= south) & (steps.lat <= north) & (steps.lon >= west) & (steps.lon <= east)
         shapely.prepare(self.area)

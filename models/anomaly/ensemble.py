@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from wakewatch.models.anomaly import numpy_ops
 from wakewatch.models.anomaly.examples import Examples
 from wakewatch.models.anomaly.network import Layers, Outputs, Weights, forward
-from wakewatch.models.columns import THREADS, Floats, Ints, scramble, vessel_time_key
+from wakewatch.models.columns import THREADS, Floats, Ints, stable_hash, vessel_time_key
 
 SEATS = 256  # windows a run
 
@@ -27,7 +27,7 @@ class Ensemble:
         and so the same outputs to the last bit whatever is run with it.
         """
         key = vessel_time_key(examples.windows.mmsi, examples.windows.minute)
-        seat = (scramble(key) * SEATS).astype(np.intp) if exactly else np.arange(len(key)) % SEATS
+        seat = (stable_hash(key) * SEATS).astype(np.intp) if exactly else np.arange(len(key)) % SEATS
         order = np.argsort(seat, kind="stable")
         turn = np.empty_like(order)
         turn[order] = np.arange(len(order)) - np.searchsorted(seat[order], seat[order])

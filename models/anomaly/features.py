@@ -61,7 +61,7 @@ def _relative(steps: Tracks, asker: Ints, ship_class: Ints, lanes: Lanes) -> Flo
     usual, cell_m = lanes.near(steps, asker, ship_class).usual, np.array(CELL_M, np.float32)
     u = dict(zip(Usual, np.ascontiguousarray(usual.transpose(2, 0, 1)), strict=True))
     log_speed = np.log1p(steps.speed_kn)[:, None]
-    moving, kin = u[Usual.MOVING], u[Usual.KIN_MOVING]
+    moving, kin = u[Usual.MOVING], u[Usual.SAME_CLASS_MOVING]
     # Shares and differences shrink to 0 where there is little traffic to compare with.
     trust = moving / (moving + 0.5)
     columns = [
@@ -74,7 +74,7 @@ def _relative(steps: Tracks, asker: Ints, ship_class: Ints, lanes: Lanes) -> Flo
         u[Usual.TURNING] * trust,
         np.sqrt(u[Usual.ASIDE_M] / cell_m),
         np.log1p(kin) / 2,
-        (log_speed - u[Usual.KIN_LOG_SPEED]) * kin / (kin + 0.5) * 1.5,
+        (log_speed - u[Usual.SAME_CLASS_LOG_SPEED]) * kin / (kin + 0.5) * 1.5,
         np.sqrt(u[Usual.WIDTH_M] / cell_m) * 2,
         np.arcsinh(np.abs(u[Usual.STARBOARD_M]) / (u[Usual.WIDTH_M] + cell_m / 20)) * trust,
         np.arcsinh(u[Usual.STARBOARD_M] / cell_m * 5) * trust,

@@ -19,7 +19,7 @@ from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_s
 from wakewatch.models.anomaly.reviews import reviewed_examples, touches_confirmed
 from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.anomaly.thresholds import label_by_thresholds
-from wakewatch.models.columns import Flags, Ints, scramble
+from wakewatch.models.columns import Flags, Ints, stable_hash
 
 LEAST_VESSELS, LEAST_HOURS = 10, 50
 # Shares of the vessels. The rest teach the network.
@@ -63,14 +63,14 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
         )
     # The cuts fall among the vessels on passage, so that even a small sea has some in every part.
     seed = int(rng.integers(2**31))
-    cuts = np.quantile(scramble(on_passage, seed), [VALIDATION_SHARE, VALIDATION_SHARE + HELD_OUT_SHARE])
+    cuts = np.quantile(stable_hash(on_passage, seed), [VALIDATION_SHARE, VALIDATION_SHARE + HELD_OUT_SHARE])
 
     def part(mmsi: Ints) -> Ints:
-        return np.searchsorted(cuts, scramble(mmsi, seed))
+        return np.searchsorted(cuts, stable_hash(mmsi, seed))
 
     # All vessels make the lanes, but in a large sea only some become examples.
     used = min(1, MOST_UNDER_WAY_STEPS / tracks.under_way.sum())
-    active = tracks.under_way & (scramble(tracks.mmsi, seed + 1) < used) if used < 1 else tracks.under_way
+    active = tracks.under_way & (stable_hash(tracks.mmsi, seed + 1) < used) if used < 1 else tracks.under_way
     windows = ordinary_windows(tracks, active)
     windows = windows[~touches_confirmed(windows, history.reviews)]
     parts = [real_examples(tracks, windows, declarations, lanes)]
@@ -78,7 +78,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
         parts = [label_by_thresholds(parts[0], tracks, windows, lanes)]
     else:
         teaching = (part(history.reports.mmsi) == TRAINING) & (
-            scramble(history.reports.mmsi, seed + 1) < used
+            stable_hash(history.reports.mmsi, seed + 1) < used
         )
         teaching &= ~np.isin(history.reports.mmsi, [each.mmsi for each in history.reviews if each.confirmed])
         while len(parts) <= REPLAYS and sum(len(each.features) for each in parts) < ENOUGH_STEPS:
@@ -115,7 +115,7 @@ def ordinary_windows(tracks: Tracks, active: Flags) -> Windows:
 
 def _replayed(history: History, chosen: Flags, lanes: Lanes, rng: np.random.Generator) -> Examples:
     reports = history.reports[chosen]
-    pace = REPLAY_FACTOR ** (2 * scramble(reports.mmsi, int(rng.integers(2**31))) - 1)
+    pace = REPLAY_FACTOR ** (2 * stable_hash(reports.mmsi, int(rng.integers(2**31))) - 1)
     middle_s = reports.time_s.mean()
     reports.time_s[:] = middle_s + (reports.time_s - middle_s) / pace
     reports.sog[:] *= pace

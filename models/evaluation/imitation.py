@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from wakewatch.errors import TooLittleDataError
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.ships import ShipClass
-from wakewatch.models.columns import Flags, Floats, Ints, scramble
+from wakewatch.models.columns import Flags, Floats, Ints, stable_hash
 from wakewatch.models.imitation.boosting import USUAL_GENES, Samples, boost
 from wakewatch.models.imitation.material import gather
 from wakewatch.models.imitation.paper import raw_values
@@ -139,7 +139,7 @@ def _cross_validate(
 def _monitor(history: History, settings: ImitationSettings, seed: int, on_progress: OnProgress) -> Monitoring:
     """Some fishing vessels declare a merchant type throughout, in training too."""
     true = history.declarations
-    luck = scramble(true.mmsi, seed + 1) / DISGUISED_SHARE
+    luck = stable_hash(true.mmsi, seed + 1) / DISGUISED_SHARE
     false_class = np.take(MERCHANT, (luck * len(MERCHANT)).astype(int), mode="clip")
     lying = (true.ship_class == ShipClass.FISHING) & (luck < 1)
     declarations = replace(true, ship_class=np.where(lying, false_class, true.ship_class).astype(np.int8))

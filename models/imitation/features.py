@@ -10,9 +10,9 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m
+from wakewatch.models.ais.jit import compiled, inlined
 from wakewatch.models.ais.lanes import CELL_M, Lanes, Usual
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.ais.tracks import Tracks
@@ -96,7 +96,7 @@ def _berth(steps: Tracks, lanes: Lanes) -> Floats:
     return _shares(by_class[:, :2, 1]).reshape(len(steps), 2 * len(ShipClass))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _means(values: Any, first: Any, end: Any) -> Any:
     out = np.full((len(first), values.shape[1]), np.nan, np.float32)
     for w in range(len(first)):
@@ -105,14 +105,14 @@ def _means(values: Any, first: Any, end: Any) -> Any:
     return out
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _quantiles(values: Any, out: Any) -> None:
     values.sort()
     for q in range(len(QUANTILES)):
         out[q] = values[int(QUANTILES[q] * len(values))]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _motion(first: Any, end: Any, lon: Any, lat: Any, speed: Any, turn: Any, broken: Any) -> Any:
     out = np.full((len(first), MOTION), np.nan, np.float32)
     work = np.empty((5, SPAN_MIN), np.float32)

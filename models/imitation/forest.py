@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xgboost as xgb
 
-from wakewatch.models.columns import THREADS, Flags, Floats, Ints, scramble
+from wakewatch.models.columns import THREADS, Flags, Floats, Ints, stable_hash
 from wakewatch.models.genetic import Chromosome
 from wakewatch.models.imitation.boosting import Samples, boost
 from wakewatch.models.progress import OnProgress, silent
@@ -17,7 +17,7 @@ ANY = 0  # in the place of a class: fishing against all other types, for those w
 
 def fold_of(mmsi: Ints, folds: int) -> Ints:
     """A vessel keeps its fold for good, so the trees that judge it are never the ones that it taught."""
-    return (scramble(mmsi) * folds).astype(np.int64)
+    return (stable_hash(mmsi) * folds).astype(np.int64)
 
 
 def pair_of(samples: Samples, ship_class: int) -> Flags:

@@ -63,4 +63,4 @@ def fishing_in_closures(history: History, zones: Sequence[Zone], time_zone: Zone
 
 def _steps_in(zone: Zone, history: History, time_zone: ZoneInfo) -> Tracks:
     tracks = history.tracks
-    return tracks[zone.holds(tracks, time_zone) & (tracks.jump_m == 0)]
+    return tracks[zone.contains(tracks, time_zone) & (tracks.jump_m == 0)]

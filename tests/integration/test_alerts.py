@@ -7,6 +7,7 @@ from sqlalchemy import MetaData, Table
 
 from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
+from wakewatch.models.columns import vessel_time_key
 from wakewatch.models.episodes import Episodes
 from wakewatch.periods import HOUR, Period
 from wakewatch.scoring.anomaly_verdicts import write_verdicts
@@ -53,7 +54,7 @@ def test_an_absorbed_alert_is_withdrawn_and_reopens_when_the_episodes_part(setti
 def test_an_hour_that_has_lost_its_reports_loses_its_alerts(settings):
     vessels, hour = np.array([7]), Period(START, START + HOUR)
     alert = Alert(7, "speed", START, START, START, 0.9, LON, LAT, "odd")
-    due = Due(1, (vessels << 32) + int(START.timestamp()) // 3600, hour, START)
+    due = Due(1, vessel_time_key(vessels, int(START.timestamp()) // 3600), hour, START)
     with connect(settings) as connection, open_source(settings) as source:
         reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], AS_FOUND)
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from wakewatch.models.promotion import Metrics, judge_against, judge_apart, judge_first
+from wakewatch.models.promotion import Metrics, judge_against, judge_first, judge_without_comparison
 
 
 def mark(quality, alerts=0):
@@ -50,4 +50,4 @@ def test_the_better_of_the_two_models_wins(new, current, says):
     ],
 )
 def test_with_no_comparison_a_better_mark_protects_only_a_young_model(own, current, ageing, promoted):
-    assert judge_apart(mark(own), mark(current), ageing).promoted == promoted
+    assert judge_without_comparison(mark(own), mark(current), ageing).promoted == promoted

@@ -7,8 +7,8 @@ from wakewatch.models.ais.quiet_areas import (
     HourOfTraffic,
     cells_of,
     comparable_hours,
+    low_traffic_share,
     quiet_areas,
-    thin_share,
 )
 
 MONDAY = datetime(2024, 6, 3, 12, tzinfo=UTC)
@@ -29,18 +29,20 @@ def test_the_area_of_a_dead_receiver_is_named_though_the_whole_looks_well():
     (area,) = quiet_areas(now, USUAL)
 
     assert (str(area), area.vessels, area.usual_vessels) == ("59.75°N to 60°N, 10.5°E to 10.75°E", 4, 100)
-    assert thin_share(now, USUAL) is None
+    assert low_traffic_share(now, USUAL) is None
 
 
 def test_a_slack_day_is_no_fault():
     now = traffic({OSLO: 50, BERGEN: 140})
 
-    assert (quiet_areas(now, USUAL), thin_share(now, USUAL)) == ([], None)
+    assert (quiet_areas(now, USUAL), low_traffic_share(now, USUAL)) == ([], None)
 
 
 def test_a_feed_that_loses_three_quarters_evenly_is_thin():
-    assert thin_share(traffic({OSLO: 25, BERGEN: 75}), USUAL) == 0.25
-    assert thin_share(traffic({OSLO: 100, BERGEN: 300, NOT_AVAILABLE: 50}, 15), USUAL) == pytest.approx(0.25)
+    assert low_traffic_share(traffic({OSLO: 25, BERGEN: 75}), USUAL) == 0.25
+    assert low_traffic_share(
+        traffic({OSLO: 100, BERGEN: 300, NOT_AVAILABLE: 50}, 15), USUAL
+    ) == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize(

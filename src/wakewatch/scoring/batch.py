@@ -18,7 +18,7 @@ from wakewatch.config.settings import Settings
 from wakewatch.detectors import RULES, Detector, Watcher
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.tracks import clean
-from wakewatch.models.columns import Ints, scramble, split_key, vessel_time_key
+from wakewatch.models.columns import Ints, split_key, stable_hash, vessel_time_key
 from wakewatch.models.rules.kinds import Rule
 from wakewatch.periods import HOUR, INSTANT, Period
 from wakewatch.scoring.digests import add_due, context_of, hours_reached
@@ -82,7 +82,7 @@ def _take_work(connection: Connection, batch: Period, frontier: datetime, shard:
     keys: dict[tuple[Detector | Rule, int | None], list[Ints]] = defaultdict(list)
     for name, version, hour, packed in connection.execute(query("progress.due"), vars(batch)):
         mmsi = unpack_array(packed, "i4")
-        if len(mmsi := mmsi[(scramble(mmsi) * shards).astype(int) == shard]):
+        if len(mmsi := mmsi[(stable_hash(mmsi) * shards).astype(int) == shard]):
             for detector in (*Detector, *Rule):
                 if name == detector or (name == RULES and isinstance(detector, Rule)):
                     keys[detector, version].append(

@@ -10,8 +10,8 @@ from wakewatch.models.ais.quiet_areas import (
     HourOfTraffic,
     QuietArea,
     comparable_hours,
+    low_traffic_share,
     quiet_areas,
-    thin_share,
 )
 from wakewatch.periods import HOUR, hour_of
 from wakewatch.source.reader import unpack_array
@@ -51,7 +51,7 @@ def watch_feed(connection: Connection, frontier: datetime, fresh: HourOfTraffic 
     }
     now, details, minor = fresh or stored.get(hour, HourOfTraffic(hour, 0, np.zeros(0, np.int32))), {}, []
     if earlier := [stored[each] for each in compared]:
-        if (share := thin_share(now, earlier)) is not None:
+        if (share := low_traffic_share(now, earlier)) is not None:
             details["all"] = (
                 f"The feed has {share:.0%} of its usual traffic for the hour. A provider may be down."
             )

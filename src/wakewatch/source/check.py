@@ -8,7 +8,7 @@ import numpy as np
 import psycopg
 
 from wakewatch.config.settings import Settings
-from wakewatch.models.ais.plausibility import doubts
+from wakewatch.models.ais.plausibility import mapping_problems
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.ais.tracks import UNDER_WAY_KN
 from wakewatch.periods import ALL_TIME, FAR_AHEAD, HOUR, INSTANT, Period
@@ -112,7 +112,7 @@ def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
 
 def _describe_sample(checkup: Checkup, identities: Identities, sample: Period) -> None:
     stored = identities.source.reports([sample])
-    checkup.wrong += doubts(stored)
+    checkup.wrong += mapping_problems(stored)
     with identities.connection.transaction(force_rollback=True):  # the mapping may be wrong
         history = pull_history(identities, [sample])
     reports, vessels = history.reports, np.unique(history.reports.mmsi)

@@ -14,7 +14,7 @@ from wakewatch.config.source import SourceSettings
 from wakewatch.errors import WakewatchError
 from wakewatch.models.ais.ships import is_vessel
 from wakewatch.models.ais.tracks import Reports, clean
-from wakewatch.models.columns import Flags, Ints, scramble
+from wakewatch.models.columns import Flags, Ints, stable_hash
 from wakewatch.periods import HOUR, Period, hour_of
 from wakewatch.source.connection import SourceReader
 from wakewatch.source.left_out import LeftOut
@@ -153,7 +153,9 @@ class Source:
             for hour in self.busy_hours(period):
                 part = Period(max(hour, period.since), min(hour + HOUR, period.until))
                 reports = self._inside(_parse(next(self.ask("source.reports", part, True, vessels=chosen))))
-                parts.append(reports if share == 1 else reports[scramble(reports.mmsi, SHARE_SEED) < share])
+                parts.append(
+                    reports if share == 1 else reports[stable_hash(reports.mmsi, SHARE_SEED) < share]
+                )
         return Reports.join(parts)
 
     def keep(self, period: Period) -> Reports:
