@@ -11,9 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import psutil
+from psycopg import Connection
 
 from wakewatch.config.settings import Settings
-from wakewatch.store.session import Connection, connect
+from wakewatch.store.engine import driver
+from wakewatch.store.session import connect
 
 MODEL_TABLES = "wakewatch.models", "wakewatch.model_files"
 
@@ -88,7 +90,7 @@ class Home:
 @contextmanager
 def home_at(path: Path) -> Iterator[Home]:
     with connect(Settings(home=path, database_url=None)) as connection:
-        yield Home(path, connection)
+        yield Home(path, driver(connection.execution_options(isolation_level="AUTOCOMMIT")))
 
 
 def row(work: str, ours: Cost, baseline: str, theirs: Cost, faster: bool) -> None:

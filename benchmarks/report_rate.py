@@ -13,16 +13,14 @@ import numpy as np
 import pandas as pd
 
 from wakewatch.config.settings import Settings
-from wakewatch.detectors import Detector
 from wakewatch.models.ais.ships import Declarations
 from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.manoeuvres import FAMILIES
-from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
 from wakewatch.models.anomaly.trials import episodes_found
 from wakewatch.models.columns import run_starts
-from wakewatch.store.models import current_models, load_files
+from wakewatch.store.models import current_models, load_model
 from wakewatch.store.session import connect
 
 CASES_A_FAMILY = 200
@@ -31,8 +29,8 @@ NO_TYPES = Declarations(*np.zeros((3, 0), np.int64))
 
 def main(path: str) -> None:
     with connect(Settings()) as connection:
-        version = current_models(connection)[Detector.ANOMALY].version
-        model = AnomalyModel.from_files(load_files(connection, version))
+        version = current_models(connection)["anomaly"].version
+        model = load_model(connection, "anomaly", version)
     rows = pd.read_parquet(path)
     rows["time_s"] = (rows.ts - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     kinds = {"mmsi": "i4", "time_s": "f8", "lon": "f8", "lat": "f8", "sog": "f4", "cog": "f4"}

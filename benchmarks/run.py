@@ -17,8 +17,9 @@ import pandas as pd
 import plain
 from measure import Cost, Home, home_at, process, row, timed
 
-from wakewatch.config.settings import AnomalySettings, Settings
+from wakewatch.config.settings import Settings
 from wakewatch.deploy.embedded.programs import programs
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.store.engine import database
 
 # Samples for the slow baselines, whose times are scaled up by rows.

@@ -20,12 +20,13 @@ from tempfile import TemporaryDirectory
 import inputs
 import numpy as np
 import psutil
-import psycopg
 from measure import Home, home_at
 
-from wakewatch.config.settings import AnomalySettings, Settings, using
+from wakewatch.config.settings import Settings, using
+from wakewatch.deploy.prefect_api import temporary_server
+from wakewatch.errors import UnreachableError
 from wakewatch.ingest.load import ingest_file
-from wakewatch.orchestration import choose_orchestration
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.store.engine import database
 from wakewatch.store.session import connect
 
@@ -36,7 +37,7 @@ VERDICTS = """SELECT mmsi, slot, model_version, label::real, p_normal FROM wakew
     UNION ALL SELECT mmsi, slot, model_version, log_odds, threshold FROM wakewatch.imitation_windows"""
 ALERTS = "SELECT mmsi, kind, started_at, ended_at FROM wakewatch.alerts WHERE status = 'open'"
 FORGET = """TRUNCATE wakewatch.progress, wakewatch.seen_hours, wakewatch.anomaly_windows, wakewatch.findings,
-    wakewatch.imitation_windows, wakewatch.rule_findings, wakewatch.last_reports, wakewatch.alerts,
+    wakewatch.imitation_windows, wakewatch.rule_findings, wakewatch.alerts,
     wakewatch.gap_edges, wakewatch.traffic_hours CASCADE"""
 # Near the end of a batch, when its verdicts are written but not committed.
 OBSTACLE = "LOCK wakewatch.watched_hours IN SHARE MODE"
@@ -53,8 +54,8 @@ def stalled(home: Home) -> int | None:
 
 def inject(fault: str, home: Home, settings: Settings, score: object) -> bool:
     """Whether the fault hit a run in the middle of its writes."""
-    with connect(settings) as obstacle, obstacle.transaction():
-        obstacle.execute(OBSTACLE)
+    with connect(settings) as obstacle, obstacle.begin():
+        obstacle.exec_driver_sql(OBSTACLE)
         if fault == "killed":
             command = [Path(sys.executable).with_name("wakewatch"), "score"]
             with subprocess.Popen(command, env={"WAKEWATCH_HOME": str(home.path)}, cwd=home.path) as run:
@@ -65,7 +66,7 @@ def inject(fault: str, home: Home, settings: Settings, score: object) -> bool:
         threading.Thread(target=lambda: home.connection.execute(cut, (stalled(home),))).start()
         try:
             score()
-        except psycopg.OperationalError:
+        except UnreachableError:
             return True
     return False
 
@@ -75,7 +76,6 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--models", type=Path, help="a home whose models to start with, instead of training")
     options = parser.parse_args()
-    choose_orchestration()
     from wakewatch.flows.score import score
     from wakewatch.flows.train import train
 
@@ -138,4 +138,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with temporary_server():
+        main()

@@ -1,10 +1,15 @@
 """The daily flow: report on the last day."""
 
+from prefect import flow
+
 from wakewatch.config.settings import current_settings
-from wakewatch.report.files import write_daily_report
-from wakewatch.tasks.step import flow
+from wakewatch.flows.hooks import announce
+from wakewatch.monitoring.runs import recorded
+from wakewatch.tasks.report import report_on_last_day
 
 
-@flow
+@flow(persist_result=False, on_completion=[announce], on_failure=[announce])
 def daily() -> str:
-    return write_daily_report(current_settings())
+    with recorded(current_settings(), "daily") as run:
+        run.result = summary = report_on_last_day()
+    return summary

@@ -3,54 +3,48 @@
 import os
 import traceback
 from datetime import datetime
-from typing import NoReturn
 
-import psycopg
+from prefect import flow
 
+from wakewatch.config.settings import current_settings
 from wakewatch.console import console
-from wakewatch.detectors import Detector
-from wakewatch.errors import UnreachableError, WakewatchError
+from wakewatch.errors import TooLittleDataError, TooLittleTimeError, WakewatchError
+from wakewatch.flows.hooks import announce
+from wakewatch.models.registry import LEARNED
+from wakewatch.monitoring.runs import describe, recorded
 from wakewatch.periods import aware
-from wakewatch.tasks.step import PASSING_FAULTS, flow
-from wakewatch.tasks.training import Trained, assign, train_model
+from wakewatch.tasks.train import Trained, extract_history, promote_model, train_model
+from wakewatch.training.sampling import TrainingData
 
 BACKGROUND_NICENESS = 10
-NO_BUG = WakewatchError, psycopg.Error, *PASSING_FAULTS
 
 
-@flow
-def train(
-    only: Detector | None = None, until: datetime | None = None, background: bool = False
-) -> list[Trained]:
+@flow(persist_result=False, on_completion=[announce], on_failure=[announce])
+def train(only: str | None = None, until: datetime | None = None, background: bool = False) -> list[Trained]:
     """In the `background`, it leaves the processor to any scoring that runs beside it."""
-    if background:
-        os.nice(max(0, BACKGROUND_NICENESS - os.nice(0)))
-    outcomes, failures = [], {}
-    for detector in [Detector(only)] if only else Detector:
-        try:
-            outcomes.append(train_model(assign(detector, aware(until))))
-        except Exception as error:  # the other detector still gets its training
-            failures[detector] = error
-    if failures:
-        _fail(failures, outcomes)
-    if not any(outcome.in_service for outcome in outcomes):
-        stage = "promoted" if any(outcome.version for outcome in outcomes) else "trained"
-        raise WakewatchError("\n".join([f"No model was {stage}.", *map(str, outcomes)]))
-    return outcomes
+    with recorded(current_settings(), "train") as run:
+        if only and only not in LEARNED:
+            raise WakewatchError(f"There is no model called {only}. Name one of {', '.join(LEARNED)}.")
+        if background:
+            os.nice(max(0, BACKGROUND_NICENESS - os.nice(0)))
+        data = extract_history(aware(until))
+        run.result = results = [_train_and_promote(name, data) for name in ([only] if only else LEARNED)]
+        if any(each.failed for each in results):
+            raise WakewatchError(describe(results))
+        if not any(each.in_service for each in results):
+            stage = "promoted" if any(each.version for each in results) else "trained"
+            raise WakewatchError(f"No model was {stage}.\n{describe(results)}")
+    return results
 
 
-def _fail(failures: dict[Detector, Exception], outcomes: list[Trained]) -> NoReturn:
-    """Names each detector that failed, unless one fault, such as having no reports, stopped them all."""
-    first, *others = errors = failures.values()
-    if not outcomes and isinstance(first, NO_BUG) and all(str(each) == str(first) for each in others):
-        raise first
-    lines = []
-    for detector, error in failures.items():
-        if not isinstance(error, NO_BUG):
-            console.out("".join(traceback.format_exception(error)))
-        name = f"{type(error).__name__}: " * (not isinstance(error, WakewatchError))
-        lines.append(f"The training of the {detector} model failed: {name}{error}")
-    may_pass = any(isinstance(each, PASSING_FAULTS) for each in errors)  # so Prefect tries the flow again
-    raise (UnreachableError if may_pass else WakewatchError)(
-        "\n".join([*lines, *map(str, outcomes)])
-    ) from first
+def _train_and_promote(detector: str, data: TrainingData) -> Trained:
+    """Whatever goes wrong, the other detectors still get their training."""
+    try:
+        return promote_model(train_model(detector, data))
+    except (TooLittleDataError, TooLittleTimeError) as error:
+        return Trained(detector, None, f"not trained: {error}")
+    except Exception as error:
+        if not isinstance(error, WakewatchError):
+            console.out(traceback.format_exc())
+        summary = f"The training of the {detector} model failed: {describe(error)}"
+        return Trained(detector, None, summary, failed=True)

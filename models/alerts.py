@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+DURATION = "{duration}"  # in a finding's reason, it becomes the length of the whole episode
+
 Found = TypeVar("Found", bound=Any)
 
 

@@ -11,18 +11,20 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 from zoneinfo import ZoneInfo
 
+from wakewatch.models.episodes import Episodes
 from wakewatch.models.progress import OnProgress, silent
 from wakewatch.models.settings import Section
 
 if TYPE_CHECKING:
+    from wakewatch.models.ais.gaps import GapEdges
     from wakewatch.models.ais.history import History
     from wakewatch.models.ais.zones import Zone
     from wakewatch.models.alerts import Alert
     from wakewatch.models.columns import Floats
-    from wakewatch.models.episodes import Episodes
     from wakewatch.models.genetic import Chromosome, Genome
     from wakewatch.models.packing import Files
     from wakewatch.models.promotion import Metrics
@@ -35,44 +37,51 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Context:
-    """How far before and after a moment the reports can lie that decide a finding at that moment.
+    """The reports that can decide a finding. Scoring reads them, and scores again when they change."""
 
-    Scoring reads that much round each hour, and scores the hour again when any of it changes.
-    """
+    # How far before and after the finding's start they can lie. The defaults suit a rule that looks half an
+    # hour back and an hour ahead along a track, since a step also depends on the reports round it.
+    before_min: int = 60
+    after_min: int = 82
+    other_vessels: bool = False  # whether a finding on one vessel depends on the reports of others
+    gap_edges: bool = False  # whether it needs the positions on both sides of a gap, however long the gap is
 
-    before_min: int
-    after_min: int
 
-
-class Detector(ABC, Generic[OwnSettings]):
+class Detector(ABC):
     name: ClassVar[str]  # in settings, messages and the database
-    kinds: ClassVar[tuple[str, ...]]  # of its alerts
     settings: ClassVar[type[Section]] = Section  # if it declares any, they are the table [NAME]
 
     @property
-    @abstractmethod
-    def context(self) -> Context: ...
+    def kinds(self) -> tuple[str, ...]:
+        """Of its alerts."""
+        return (self.name,)
 
     @property
-    @abstractmethod
+    def context(self) -> Context:
+        return Context()
+
+    @property
     def episodes(self) -> Episodes:
         """How its findings are joined into alerts, and what a review of one covers."""
+        return Episodes()
 
 
 @dataclass(frozen=True)
-class RuleInput(Generic[OwnSettings]):
+class RuleInput:
     history: History  # the reports of the hours that are due, with their context
-    zones: Sequence[Zone]
-    time_zone: ZoneInfo  # the bureau's
-    settings: OwnSettings
+    until: datetime  # how far those reports were read
+    zones: Sequence[Zone] = ()
+    time_zone: ZoneInfo = field(default=ZoneInfo("UTC"))  # the bureau's
+    settings: Any = None  # an instance of the rule's own `settings`
+    gap_edges: GapEdges | None = None  # if its context asks for them
 
 
-class Rule(Detector[OwnSettings]):
-    """A detector that judges each vessel from its own reports. `rules.NAME = false` switches it off."""
+class Rule(Detector):
+    """A detector that needs no training, with one kind of alert. `rules.NAME = false` switches it off."""
 
     @abstractmethod
-    def find(self, given: RuleInput[OwnSettings]) -> Iterable[Alert]:
-        """Findings that each lie within one clock hour. Scoring stores them, and joins them into alerts."""
+    def find(self, given: RuleInput) -> Iterable[Alert]:
+        """Scoring keeps each finding for the clock hour in which it starts, and joins them into alerts."""
 
 
 class Cluster(Protocol):
@@ -101,7 +110,7 @@ class TrainingResult(Generic[Model]):
     summary: str  # the same in a sentence or two
 
 
-class LearnedDetector(Detector[OwnSettings], Generic[OwnSettings, Model]):
+class LearnedDetector(Detector, Generic[OwnSettings, Model]):
     """A detector with a model. Each has tables of verdicts of its own, which `scoring/` writes."""
 
     # Covers the files and the features that they were trained on. A change to either needs a new number.

@@ -1,15 +1,17 @@
-"""Which findings an officer's review covers.
+"""Joins findings into episodes, each of which is one alert, and decides which findings a review covers.
 
 A review covers what the officer saw, and the same behaviour running on. Anything else has to reach an officer
 again: behaviour of another kind, behaviour that is much worse, and behaviour that goes on long after.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
-from wakewatch.models.alerts import Alert
+from wakewatch.models.alerts import DURATION, Alert, chains
+from wakewatch.wording import duration
 
 SAME_ONSET = timedelta(minutes=2)
 # A later finding is much clearer when its score is this many times nearer to 1.
@@ -39,11 +41,31 @@ class Finding(Protocol):
 class Episodes:
     """How one detector's findings become alerts."""
 
-    gap: timedelta  # findings this close are one episode
-    runs_on: timedelta  # how long after a review the same behaviour is still covered
-    join: Callable[[Iterable[Any]], Iterable[Alert]] = list
+    gap: timedelta = timedelta(minutes=30)  # findings this close are one episode
+    # How long after a review the same behaviour is still covered. An officer on a later watch is told again.
+    runs_on: timedelta = timedelta(hours=12)
+    join: Callable[[Iterable[Any]], Iterable[Alert]] | None = None  # in the place of the usual way
     worse_factor: float = 3.0  # a finding of so many times the magnitude is much worse
     worse_if_clearer: bool = False  # for findings whose score is the only measure of most of them
+
+    def alerts(self, findings: Iterable[Any]) -> Iterable[Alert]:
+        return self.join(findings) if self.join else self._join_by_zone(findings)
+
+    def _join_by_zone(self, findings: Iterable[Alert]) -> Iterator[Alert]:
+        """An episode has the reason and the position of its finding with the highest score."""
+        by_zone = defaultdict(list)
+        for found in findings:
+            by_zone[found.rule_zone].append(found)
+        for episode in (episode for own in by_zone.values() for episode in chains(own, self.gap)):
+            clearest = max(episode, key=lambda each: each.score)
+            started_at, ended_at = episode[0].started_at, max(each.ended_at for each in episode)
+            yield replace(
+                clearest,
+                started_at=started_at,
+                ended_at=ended_at,
+                reason=clearest.reason.replace(DURATION, duration(ended_at - started_at), 1),
+                magnitude=max(each.magnitude for each in episode),
+            )
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,16 @@ from sqlalchemy import Engine, NullPool, create_engine, text
 
 from wakewatch.config.settings import Settings
 from wakewatch.deploy.embedded.server import embedded_server
-from wakewatch.orchestration import QUIET
+from wakewatch.deploy.prefect_api import QUIET
 from wakewatch.store.engine import database
 from wakewatch.store.schema import migrate
 
-# Before anything imports Prefect: no telemetry, and neither the developer's server nor profile.
+# Before anything imports Prefect: no telemetry, and none of the developer's servers, profiles or settings.
 _prefect_home = TemporaryDirectory(prefix="prefect-")
 os.environ.update(QUIET, PREFECT_HOME=_prefect_home.name)
-os.environ.pop("PREFECT_API_URL", None)
+for _name in [name for name in os.environ if name.upper().startswith(("WAKEWATCH_", "PREFECT_API_"))]:
+    del os.environ[_name]
+os.environ["WAKEWATCH_RETRY_AFTER_S"] = "[]"  # the tasks read it when they are imported
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -39,13 +41,9 @@ def pytest_unconfigure() -> None:
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_ambient_settings(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
-    """Keep the developer's variables, wakewatch.toml and home away from tests and their subprocesses."""
+    """Keep the developer's wakewatch.toml and home away from tests and their subprocesses."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.upper().startswith("WAKEWATCH_"):
-                patch.delenv(name)
         patch.setenv("WAKEWATCH_HOME", str(tmp_path_factory.mktemp("home")))
-        patch.setenv("WAKEWATCH_RETRY_AFTER_S", "[]")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 

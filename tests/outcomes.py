@@ -1,6 +1,7 @@
 """What scoring leaves in the database."""
 
 import time
+from contextlib import contextmanager
 
 import pandas as pd
 from pandas.testing import assert_frame_equal
@@ -9,6 +10,8 @@ from typer.testing import CliRunner
 
 from wakewatch.cli import app
 from wakewatch.flows.score import score
+from wakewatch.store.engine import driver
+from wakewatch.store.session import connect
 
 OUTCOME = {
     "anomaly_verdicts": "SELECT * FROM reporting.anomaly_verdicts ORDER BY window_id",
@@ -28,6 +31,13 @@ def execute(engine, statement):
         connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
 
+@contextmanager
+def sql_tool(settings):
+    """A psycopg connection that commits each statement, as an analyst's tool would."""
+    with connect(settings) as connection:
+        yield driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
+
+
 def outcome(engine):
     return {name: read(engine, query) for name, query in OUTCOME.items()}
 
@@ -35,7 +45,7 @@ def outcome(engine):
 def forget_scores(engine):
     tables = "progress seen_hours scored_hours anomaly_windows findings alerts"
     tables += " imitation_windows imitation_verdicts vessels"
-    tables += " rule_findings last_reports too_late watched_hours identities identity_hours"
+    tables += " rule_findings too_late watched_hours identities identity_hours"
     tables += " gap_edges traffic_hours"
     with engine.begin() as connection:
         connection.execute(

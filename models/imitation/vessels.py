@@ -20,7 +20,9 @@ from wakewatch.models.imitation.gear import judge_drift
 LEAST_EVIDENCE_MIN = 30
 GROUNDS = 3
 EPISODE_GAP_MIN = 14 * 24 * 60  # a relapse after this long is a new case
-EPISODES = Episodes(gap=timedelta(minutes=EPISODE_GAP_MIN), runs_on=timedelta(minutes=EPISODE_GAP_MIN))
+EPISODES = Episodes(
+    gap=timedelta(minutes=EPISODE_GAP_MIN), runs_on=timedelta(minutes=EPISODE_GAP_MIN), join=list
+)
 
 
 class Verdict(StrEnum):

@@ -1,1 +1,1 @@
-"""Alerts that need no model: zones, identities and silence."""
+"""Detectors that need no training: zones, identities, jumps and silence."""

@@ -1,100 +1,48 @@
 """A vessel falls silent, and turns up further away than it could have sailed.
 
-Tracks are cut at such gaps, so the anomaly network never sees the jump. This rule compares the last good
-position before each gap with the first good one after it. A position is good when the next two reports away
-from the gap agree with it, or in a sparse feed the next one. So one stray fix raises nothing.
+Tracks are cut at such gaps, so the anomaly network never sees the jump.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from wakewatch.models.ais.gaps import reach_m
 from wakewatch.models.ais.geometry import KNOT_M_S, great_circle_m
-from wakewatch.models.ais.history import History
-from wakewatch.models.ais.ships import ShipClass
-from wakewatch.models.ais.tracks import CLOCK_ERROR_S, MAX_GAP_S, SPEED_FACTOR, SPEED_MARGIN_KN, Reports
 from wakewatch.models.alerts import Alert
-from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts
-from wakewatch.models.rules.kinds import Rule, kind_of
+from wakewatch.models.detector import Context, Rule, RuleInput
+from wakewatch.models.episodes import Episodes
 from wakewatch.wording import duration
 
-# A vessel at rest on both sides of a gap may have run at full speed in between, so the limit is by its class.
-# Small craft are fast, and also travel by road with the transponder on.
-SHIP_TOP_KN, CRAFT_TOP_KN = 40.0, 80.0
-SHIPS = ShipClass.CARGO, ShipClass.TANKER, ShipClass.TUG, ShipClass.FISHING
-MARGIN_M = 2000.0  # for coarse satellite positions
-MOST_STRAY_FIXES = 3  # that are passed over beside a gap
-AGREE_WITHIN_S = 45 * 60  # as long as fits in the rules' context
 
+class JumpAcrossGap(Rule):
+    name = "jump"
+    kinds = ("position",)
+    context = Context(gap_edges=True)
+    episodes = Episodes(gap=timedelta(hours=3), runs_on=timedelta())  # no review covers a later jump
 
-@dataclass(frozen=True)
-class GapEdges(Columns):
-    """The good positions beside gaps, sorted by vessel and time."""
-
-    mmsi: Ints
-    time_s: Floats
-    lon: Floats
-    lat: Floats
-    top_kn: Floats  # the most that the vessel can make
-    after_gap: Flags
-
-
-def gap_edges(history: History) -> GapEdges:
-    reports = history.reports
-    follows_gap = run_starts(reports.mmsi) | (np.diff(reports.time_s, prepend=0) > MAX_GAP_S)
-    # One report a minute, so that a short burst of bad fixes does not agree with itself.
-    rows = np.flatnonzero(run_starts(reports.minute_key))
-    follows_gap = follows_gap[rows]
-    after = _first_good(reports, rows, np.flatnonzero(follows_gap), 1)
-    before = _first_good(reports, rows, np.flatnonzero(np.roll(follows_gap, -1)), -1)
-    good = np.union1d(after, before)
-    edges = reports[good]
-    marks = (edges.time_s // 300 * 5).astype(np.int64)  # the times at which a late change of type is noticed
-    by_class = np.where(np.isin(history.declarations.at(edges.mmsi, marks), SHIPS), SHIP_TOP_KN, CRAFT_TOP_KN)
-    top_kn = np.fmax(by_class, edges.sog * SPEED_FACTOR + SPEED_MARGIN_KN).astype(np.float32)
-    return GapEdges(edges.mmsi, edges.time_s // 1, edges.lon, edges.lat, top_kn, np.isin(good, after))
-
-
-def _first_good(reports: Reports, rows: Ints, starts: Ints, direction: int) -> Ints:
-    """Going from each of `rows[starts]` in a direction, the first report that the next ones agree with."""
-    places = starts[:, None] + direction * np.arange(MOST_STRAY_FIXES + 3)
-    run = rows[places.clip(0, max(len(rows) - 1, 0))]
-    near = reports[run]
-    usable = (places >= 0) & (places < len(rows)) & (near.mmsi == near.mmsi[:, :1])
-    usable &= np.abs(near.time_s - near.time_s[:, :1]) <= AGREE_WITHIN_S
-    apart_m = great_circle_m(near.lon[:, :-1], near.lat[:, :-1], near.lon[:, 1:], near.lat[:, 1:])
-    agrees = usable[:, 1:] & (apart_m <= _reach_m(CRAFT_TOP_KN, np.abs(np.diff(near.time_s))))
-    far_apart = np.abs(np.diff(near.time_s)) > MAX_GAP_S
-    good = agrees[:, :-1] & (agrees[:, 1:] | far_apart[:, :-1])
-    return run[np.arange(len(run)), good.argmax(axis=1)][good.any(axis=1)]
-
-
-def _reach_m(speed_kn: Floats | float, time_s: Floats) -> Floats:
-    return speed_kn * KNOT_M_S * (time_s + CLOCK_ERROR_S) + MARGIN_M
-
-
-def jumps(edges: GapEdges) -> Iterator[Alert]:
-    """Each lasts from the position before its gap to the one after, where it is placed."""
-    before, after = edges[:-1], edges[1:]
-    apart_m = great_circle_m(before.lon, before.lat, after.lon, after.lat)
-    reach_m = _reach_m(np.maximum(before.top_kn, after.top_kn), after.time_s - before.time_s)
-    for n in np.flatnonzero((before.mmsi == after.mmsi) & after.after_gap & (apart_m > reach_m)):
-        left_at, back_at = (datetime.fromtimestamp(side.time_s[n], UTC) for side in (before, after))
-        needed_kn = apart_m[n] / (back_at - left_at).total_seconds() / KNOT_M_S
-        yield Alert(
-            mmsi=int(after.mmsi[n]),
-            kind=kind_of(Rule.JUMP),
-            started_at=left_at,
-            ended_at=back_at,
-            key_at=back_at,
-            score=float(1 - reach_m[n] / apart_m[n] / 2),
-            longitude=float(after.lon[n]),
-            latitude=float(after.lat[n]),
-            reason=(
-                f"position jumped {apart_m[n] / 1000:,.0f} km across a gap of {duration(back_at - left_at)}, "
-                f"which would take {needed_kn:,.0f} kn"
-            ),
-            magnitude=float(apart_m[n]),
-        )
+    def find(self, given: RuleInput) -> Iterator[Alert]:
+        """Each finding lasts from the position before its gap to the one after, where it is placed."""
+        assert given.gap_edges is not None
+        before, after = given.gap_edges[:-1], given.gap_edges[1:]
+        apart_m = great_circle_m(before.lon, before.lat, after.lon, after.lat)
+        possible_m = reach_m(np.maximum(before.top_kn, after.top_kn), after.time_s - before.time_s)
+        for n in np.flatnonzero((before.mmsi == after.mmsi) & after.after_gap & (apart_m > possible_m)):
+            left_at, back_at = (datetime.fromtimestamp(side.time_s[n], UTC) for side in (before, after))
+            needed_kn = apart_m[n] / (back_at - left_at).total_seconds() / KNOT_M_S
+            yield Alert(
+                mmsi=int(after.mmsi[n]),
+                kind="position",
+                started_at=left_at,
+                ended_at=back_at,
+                key_at=back_at,
+                score=float(1 - possible_m[n] / apart_m[n] / 2),
+                longitude=float(after.lon[n]),
+                latitude=float(after.lat[n]),
+                reason=(
+                    f"Its position jumped {apart_m[n] / 1000:,.0f} km across a gap of "
+                    f"{duration(back_at - left_at)}, which would take {needed_kn:,.0f} kn"
+                ),
+                magnitude=float(apart_m[n]),
+            )

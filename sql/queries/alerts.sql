@@ -6,14 +6,14 @@ WHERE (%(status)s::text IS NULL OR status = %(status)s) AND (%(kind)s::text IS N
 ORDER BY score DESC, alert_id
 
 -- name: one
-SELECT * FROM reporting.alerts WHERE alert_id = %s
+SELECT * FROM reporting.alerts WHERE alert_id = %(alert_id)s
 
 -- name: reviews
-SELECT reviewed_at, reviewer, status, kind, note FROM reporting.reviews WHERE alert_id = %s ORDER BY review_id
+SELECT reviewed_at, reviewer, status, kind, note FROM reporting.reviews WHERE alert_id = %(alert_id)s ORDER BY review_id
 
 -- name: others
 SELECT alert_id, kind, status, started_at FROM reporting.alerts
-WHERE mmsi = %s AND alert_id <> %s AND status <> 'withdrawn' ORDER BY started_at DESC LIMIT 5
+WHERE mmsi = %(mmsi)s AND alert_id <> %(alert_id)s AND status <> 'withdrawn' ORDER BY started_at DESC LIMIT 5
 
 -- name: lock
 -- Locks a detector's alerts on these vessels in a period, and gives those that another transaction holds.
@@ -38,7 +38,7 @@ WHERE detector = %(detector)s AND mmsi = ANY(%(vessels)s::integer[]) AND a.start
     AND a.ended_at >= %(earliest)s
 ORDER BY a.status = 'withdrawn', a.alert_id
 
--- name: place
+-- name: assign_zones
 -- Sets the zone of these alerts, or of all, and whether a silence covers them.
 WITH placed AS (
     SELECT alert_id, closure.name IS NOT NULL AS in_closure, coalesce(a.rule_zone, closure.name, around.name) AS zone,
@@ -52,7 +52,7 @@ WITH placed AS (
                     SELECT FROM wakewatch.findings AS f
                     WHERE f.mmsi = a.mmsi AND f.slot BETWEEN a.started_at - interval '1 hour' AND a.ended_at + interval '1 hour'
                         AND f.started_at >= a.started_at AND f.ended_at <= a.ended_at
-                        AND (ARRAY['position', 'course', 'speed'])[label] <> s.kind AND f.magnitude = 0
+                        AND (%(anomaly_kinds)s::text[])[label] <> s.kind AND f.magnitude = 0
                     GROUP BY label HAVING count(*) > 1))
                 AND (s.zone IS NULL OR s.zone IN (a.rule_zone, closure.name) OR a.rule_zone IS NULL AND EXISTS (
                     SELECT FROM wakewatch.zones AS z WHERE z.name = s.zone AND ST_Intersects(z.geom, a.geom)))
@@ -81,10 +81,10 @@ WHERE a.alert_id = p.alert_id AND (
     OR status = CASE WHEN silenced THEN 'open' ELSE 'silenced' END)
 
 -- name: name_person
-SELECT set_config('wakewatch.person', %s, true)
+SELECT set_config('wakewatch.person', %(person)s, true)
 
 -- name: review
-SELECT reporting.review(%s, %s, %s, %s)
+SELECT reporting.review(%(alert_id)s, %(decision)s, %(note)s, %(kind)s)
 
 -- name: silence
 INSERT INTO wakewatch.silences (mmsi, kind, zone, since, until, note, created_by)
@@ -92,7 +92,7 @@ VALUES (%(mmsi)s, %(kind)s, %(zone)s, %(since)s, %(until)s, %(note)s, %(person)s
 RETURNING silence_id
 
 -- name: lift
-UPDATE wakewatch.silences SET lifted_at = now() WHERE silence_id = %s AND lifted_at IS NULL
+UPDATE wakewatch.silences SET lifted_at = now() WHERE silence_id = %(silence_id)s AND lifted_at IS NULL
 
 -- name: silences
 SELECT silence_id, mmsi, kind, zone, since, until, note FROM reporting.silences WHERE lifted_at IS NULL ORDER BY 1
@@ -101,7 +101,7 @@ SELECT silence_id, mmsi, kind, zone, since, until, note FROM reporting.silences 
 SELECT count(*) FROM wakewatch.alerts WHERE status = 'silenced'
 
 -- name: outdated
-SELECT alert_id, mmsi, started_at, ended_at, key_at FROM wakewatch.alerts WHERE outdated ORDER BY key_at LIMIT %s
+SELECT alert_id, mmsi, started_at, ended_at, key_at FROM wakewatch.alerts WHERE outdated ORDER BY key_at LIMIT %(most)s
 FOR NO KEY UPDATE SKIP LOCKED
 
 -- name: keep_evidence
@@ -112,15 +112,15 @@ SELECT %(id)s, %(reports)b, ST_GeomFromWKB(%(track)b, 4326) WHERE %(reports)b::b
 ON CONFLICT (alert_id) DO UPDATE SET reports = excluded.reports, track = excluded.track
 
 -- name: evidence
-SELECT reports FROM wakewatch.evidence WHERE alert_id = %s
+SELECT reports FROM wakewatch.evidence WHERE alert_id = %(alert_id)s
 
 -- name: reviewed
 -- The latest decision on the most recently reviewed alerts of the two detectors.
-SELECT mmsi, r.kind, r.status = 'confirmed', r.started_at, r.ended_at, v.declared_class,
-    CASE WHEN detector = 'anomaly' THEN e.reports END
+SELECT mmsi, r.kind, r.status = 'confirmed', date_part('epoch', r.started_at)::bigint / 60,
+    date_part('epoch', r.ended_at)::bigint / 60, v.declared_class, CASE WHEN detector = 'anomaly' THEN e.reports END
 FROM (SELECT DISTINCT ON (alert_id) * FROM wakewatch.reviews ORDER BY alert_id, review_id DESC) AS r
 JOIN wakewatch.alerts USING (alert_id)
 JOIN wakewatch.vessels AS v USING (mmsi)
 LEFT JOIN wakewatch.evidence AS e USING (alert_id)
 WHERE detector IN ('anomaly', 'imitation')
-ORDER BY review_id DESC LIMIT %s
+ORDER BY review_id DESC LIMIT %(most)s

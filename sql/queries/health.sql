@@ -51,7 +51,7 @@ UPDATE wakewatch.traffic_hours SET reports = 0, cells = '{}', begins_outage = fa
 WHERE hour <= (SELECT min(hour) FROM wakewatch.traffic_hours WHERE begins_outage)
 
 -- name: traffic
-SELECT hour, reports, array_send(cells) FROM wakewatch.traffic_hours WHERE hour = ANY(%s)
+SELECT hour, reports, array_send(cells) FROM wakewatch.traffic_hours WHERE hour = ANY(%(hours)s)
 
 -- name: zone_in
 -- A port for choice.

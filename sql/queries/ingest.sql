@@ -13,8 +13,8 @@ SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'ais' AND tablename = %(
 
 -- name: add_partition
 -- CREATE TABLE ... PARTITION OF would lock readers out until the load commits. ATTACH does not.
-CREATE TABLE {partition} (LIKE ais.positions INCLUDING DEFAULTS INCLUDING CONSTRAINTS);
-ALTER TABLE ais.positions ATTACH PARTITION {partition} FOR VALUES FROM ({start}) TO ({stop});
+CREATE TABLE ais.{partition} (LIKE ais.positions INCLUDING DEFAULTS INCLUDING CONSTRAINTS);
+ALTER TABLE ais.positions ATTACH PARTITION ais.{partition} FOR VALUES FROM ('{monday} 00:00Z') TO ('{next_monday} 00:00Z');
 
 -- name: latest_between
 SELECT max(ts) FROM ais.positions WHERE ts BETWEEN %(first)s AND %(last)s;

@@ -7,7 +7,7 @@ SELECT pg_advisory_lock(hashtext('wakewatch.notices'))
 
 -- name: forget_cleared_problems
 -- A problem that clears and comes back is told again.
-DELETE FROM wakewatch.told_problems WHERE problem <> ALL(%s::text[])
+DELETE FROM wakewatch.told_problems WHERE problem <> ALL(%(problems)s::text[])
 
 -- name: told_problems
 SELECT problem FROM wakewatch.told_problems
@@ -23,7 +23,7 @@ ORDER BY a.ended_at > (SELECT max(frontier) - interval '7 days' FROM wakewatch.p
 LIMIT %(most)s
 
 -- name: mark_problem
-INSERT INTO wakewatch.told_problems VALUES (%s) ON CONFLICT DO NOTHING
+INSERT INTO wakewatch.told_problems VALUES (%(problem)s) ON CONFLICT DO NOTHING
 
 -- name: mark_alert
-INSERT INTO wakewatch.told_alerts VALUES (%s, %s) ON CONFLICT DO NOTHING
+INSERT INTO wakewatch.told_alerts VALUES (%(alert_id)s, %(in_closure)s) ON CONFLICT DO NOTHING

@@ -120,6 +120,3 @@ GROUP BY hour ORDER BY hour
 -- name: hours_with
 SELECT hour, reports FROM wakewatch.seen_hours
 WHERE detector = 'rules' AND hour >= %(since)s AND hour < %(until)s AND vessels && %(vessels)s::integer[]
-
--- name: most_vessels
-SELECT coalesce(max(cardinality(vessels)), 0) FROM wakewatch.seen_hours WHERE hour >= %(since)s AND hour < %(until)s

@@ -3,7 +3,7 @@
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY
 
 -- name: show_times_in
-SELECT set_config('TimeZone', %s, true)
+SELECT set_config('TimeZone', %(zone)s, true)
 
 -- name: scored
 SELECT greatest(min(since), (SELECT min(hour) FROM wakewatch.seen_hours WHERE reports > 0)), max(frontier)
@@ -18,13 +18,13 @@ WHERE status <> 'withdrawn' AND ended_at >= %(since)s AND started_at < %(until)s
 ORDER BY score DESC, alert_id
 
 -- name: tracks
-SELECT alert_id, ST_AsGeoJSON(geom, 6)::json FROM reporting.alert_tracks
-WHERE alert_id = ANY(%s) AND NOT ST_IsEmpty(geom)
+SELECT alert_id, ST_AsGeoJSON(geom, 6)::json AS line FROM reporting.alert_tracks
+WHERE alert_id = ANY(%(ids)s) AND NOT ST_IsEmpty(geom)
 
 -- name: record
 -- The vessel's other alerts, at any time.
 SELECT count(*), count(*) FILTER (WHERE status = 'confirmed'), count(*) FILTER (WHERE status = 'dismissed')
-FROM wakewatch.alerts WHERE mmsi = %s AND alert_id <> %s AND status <> 'withdrawn'
+FROM wakewatch.alerts WHERE mmsi = %(mmsi)s AND alert_id <> %(alert_id)s AND status <> 'withdrawn'
 
 -- name: hours
 -- Those with reports. watched_hours outlasts retention. An hour read only as context is not scored.

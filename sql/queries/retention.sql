@@ -6,7 +6,6 @@ SELECT min(frontier) FROM wakewatch.progress
 SELECT least(
     (SELECT min(hour) FROM wakewatch.scored_hours WHERE due IS NOT NULL),
     (SELECT min(hour) FROM ais.loaded_hours),
-    (SELECT min(hour) FROM wakewatch.unjudged_hours),
     (SELECT min(started_at) FROM wakewatch.alerts WHERE outdated))
 
 -- name: close_hours
@@ -28,7 +27,7 @@ SET LOCAL lock_timeout = '500ms';
 SELECT pg_advisory_xact_lock(hashtext('wakewatch.ingest'))
 
 -- name: drop_week
-DROP TABLE {partition}
+DROP TABLE ais.{partition}
 
 -- name: identities
 -- Each vessel keeps the last value of every column from before the time.
@@ -63,7 +62,7 @@ WHERE slot < %(before)s AND NOT EXISTS (
 
 -- name: rule_findings
 -- A rule joins findings across a gap, so an episode that ended within it may yet grow.
-WITH silences AS (DELETE FROM wakewatch.last_reports WHERE slot < %(before)s), edges AS (
+WITH edges AS (
     -- A vessel's last one may be the start of a gap that has yet to end.
     DELETE FROM wakewatch.gap_edges AS e WHERE slot < %(before)s AND EXISTS (
         SELECT FROM wakewatch.gap_edges WHERE mmsi = e.mmsi AND slot > e.slot AND slot < %(before)s)

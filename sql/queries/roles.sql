@@ -5,9 +5,9 @@ SELECT name FROM unnest(%(roles)s::text[]) AS name WHERE name NOT IN (SELECT rol
 CREATE ROLE {role} NOLOGIN
 
 -- name: ours
--- A view that another role has put in `reporting` is that role's to grant.
-SELECT pg_get_userbyid(nspowner), ARRAY(
-    SELECT relname::text FROM pg_class
+-- A view that another role has put in `reporting` is that role's to grant. The names are quoted.
+SELECT quote_ident(pg_get_userbyid(nspowner)), ARRAY(
+    SELECT 'reporting.' || quote_ident(relname) FROM pg_class
     WHERE relnamespace = n.oid AND relowner = nspowner AND relkind IN ('v', 'm', 'r', 'p')
 )
 FROM pg_namespace AS n WHERE nspname = 'reporting'

@@ -14,31 +14,9 @@ FROM wakewatch.rule_findings AS f, LATERAL (
 ) AS reach
 WHERE f.mmsi = ANY(%(vessels)s::integer[]) AND kind = %(rule)s AND ended_at >= since AND started_at <= until
 
--- name: unjudge
-INSERT INTO wakewatch.unjudged_hours
-SELECT hour FROM wakewatch.scored_hours
-WHERE detector IN ('rules', 'dark') AND due IS NOT NULL AND hour >= %(since)s AND hour < %(until)s
-
--- name: first_unjudged
-SELECT min(hour) FROM wakewatch.unjudged_hours WHERE hour >= %(since)s
-
--- name: last_unjudged
-SELECT max(hour) FROM wakewatch.unjudged_hours WHERE hour < %(until)s
-
--- name: judged
-DELETE FROM wakewatch.unjudged_hours WHERE hour >= %(since)s AND hour < %(until)s
-
--- name: last_reports
-SELECT slot, mmsi, date_part('epoch', slot)::bigint / 60, longitude, latitude, speed_kn, course_deg
-FROM wakewatch.last_reports WHERE slot >= %(since)s AND slot < %(until)s AND slot <= %(latest)s
-ORDER BY slot, mmsi
-
--- name: dark_vessels
-SELECT mmsi FROM wakewatch.alerts WHERE detector = 'dark' AND started_at >= %(since)s AND started_at < %(until)s
-
--- name: forget_jumps
+-- name: forget_overlapping
 DELETE FROM wakewatch.rule_findings
-WHERE mmsi = ANY(%(vessels)s::integer[]) AND kind = 'jump' AND ended_at >= %(since)s AND started_at < %(until)s
+WHERE mmsi = ANY(%(vessels)s::integer[]) AND kind = %(rule)s AND ended_at >= %(since)s AND started_at < %(until)s
 
 -- name: gap_edges
 -- Those in the period, with each vessel's last before it and first after it, as binary arrays.

@@ -3,7 +3,7 @@ WITH begun AS (INSERT INTO wakewatch.runs (flow, alive_at) VALUES (%(flow)s, now
 SELECT run_id, pg_advisory_lock(7246, run_id) FROM begun
 
 -- name: beat
-UPDATE wakewatch.runs SET alive_at = now() WHERE run_id = %s
+UPDATE wakewatch.runs SET alive_at = now() WHERE run_id = %(run_id)s
 
 -- name: end
 UPDATE wakewatch.runs
@@ -27,4 +27,4 @@ SELECT ARRAY(SELECT run_id FROM reporting.runs WHERE status = 'running')
 -- name: cancel
 -- Those of these runs that are no longer at work, and did not record how they ended.
 UPDATE wakewatch.runs SET cancelled = true, ended_at = now(), message = 'Stopped on request.'
-WHERE run_id IN (SELECT run_id FROM reporting.runs WHERE run_id = ANY(%s::integer[]) AND status = 'crashed')
+WHERE run_id IN (SELECT run_id FROM reporting.runs WHERE run_id = ANY(%(run_ids)s::integer[]) AND status = 'crashed')

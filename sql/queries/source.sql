@@ -2,7 +2,7 @@
 
 -- name: begin
 -- A locked table or a runaway query must fail the run, which is noticed, and not hang it.
-BEGIN READ ONLY;
+SET TRANSACTION READ ONLY;
 SET LOCAL lock_timeout = '5min';
 SET LOCAL statement_timeout = '1h';
 SET LOCAL idle_in_transaction_session_timeout = '5min';

@@ -11,7 +11,7 @@ WHERE w.ctid = found.ctid
 
 -- name: store_vessels
 INSERT INTO wakewatch.vessels (mmsi, name, call_sign, imo, ship_type, declared_class)
-SELECT * FROM unnest(%s::integer[], %s::text[], %s::text[], %s::integer[], %s::smallint[], %s::text[])
+SELECT * FROM unnest(%(vessels)s::integer[], %(names)s::text[], %(call_signs)s::text[], %(imos)s::integer[], %(codes)s::smallint[], %(classes)s::text[])
 EXCEPT SELECT * FROM wakewatch.vessels
 ON CONFLICT (mmsi) DO UPDATE
 SET name = excluded.name, call_sign = excluded.call_sign, imo = excluded.imo,

@@ -13,7 +13,7 @@ SET (kind, speed_limit_kn, first_day, last_day, geom)
     = (excluded.kind, excluded.speed_limit_kn, excluded.first_day, excluded.last_day, excluded.geom)
 
 -- name: remove
-DELETE FROM wakewatch.zones WHERE name = %s
+DELETE FROM wakewatch.zones WHERE name = %(name)s
 
 -- name: named
 SELECT name FROM wakewatch.zones WHERE lower(name) = lower(%(name)s) ORDER BY name = %(name)s DESC LIMIT 1

@@ -14,7 +14,7 @@ class TooLittleTimeError(WakewatchError):
 
 
 class UnreachableError(WakewatchError):
-    """A server did not answer, and may do so later."""
+    """A server did not answer, or could not do the work. It may later, so a task is tried again."""
 
 
 class PartlyDoneError(WakewatchError):

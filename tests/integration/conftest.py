@@ -9,8 +9,10 @@ import pytest
 from outcomes import execute
 from sqlalchemy import NullPool, create_engine, text
 
-from wakewatch.config.settings import AnomalySettings, ImitationSettings, Settings, using
+from wakewatch.config.settings import Settings, using
 from wakewatch.ingest.load import ingest_file
+from wakewatch.models.anomaly.settings import AnomalySettings
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.simulator import simulate
 from wakewatch.store.engine import database, driver
 
@@ -32,9 +34,12 @@ def _unhurried():
 
 @pytest.fixture(scope="session")
 def prefect(_unhurried):
+    """One server for the flows that tests call, and for the commands that they start."""
+    from prefect.settings import get_current_settings
     from prefect.testing.utilities import prefect_test_harness
 
-    with prefect_test_harness(server_startup_timeout=120):
+    with prefect_test_harness(server_startup_timeout=120), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PREFECT_API_URL", get_current_settings().api.url)
         yield
 
 

@@ -5,22 +5,20 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from sqlalchemy import MetaData, Table
 
-from wakewatch.detectors import Detector
 from wakewatch.models.alerts import Alert
 from wakewatch.models.columns import vessel_time_key
 from wakewatch.models.episodes import Episodes
 from wakewatch.periods import HOUR, Period
-from wakewatch.scoring.anomaly_verdicts import write_verdicts
-from wakewatch.source.identities import Identities, pull_history
-from wakewatch.source.reader import open_source
-from wakewatch.store.alerts import reconcile
-from wakewatch.store.due import Due
-from wakewatch.store.session import connect
+from wakewatch.scoring import anomaly_verdicts
+from wakewatch.source.connections import open_connections
+from wakewatch.store.alerts import Written, reconcile
+from wakewatch.store.progress import Due
+from wakewatch.store.session import connect, execute
 from wakewatch.store.tables import alerts
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 LON, LAT = -74.12345678901234, 1.5e-7
-AS_FOUND = Episodes(gap=timedelta(), runs_on=timedelta())
+AS_FOUND = Episodes(gap=timedelta(), runs_on=timedelta(), join=list)
 
 
 def test_the_table_matches_the_migration(engine):
@@ -39,26 +37,23 @@ def test_an_absorbed_alert_is_withdrawn_and_reopens_when_the_episodes_part(setti
     def statuses_after(*spans_h):
         spans = [(START + first * HOUR, START + last * HOUR) for first, last in spans_h]
         found = [Alert(7, "speed", *span, span[0], 0.9, np.float64(LON), LAT, "100% odd") for span in spans]
-        reconcile(
-            connection, Detector.ANOMALY, np.array([7]), Period(START, START + 9 * HOUR), found, AS_FOUND
-        )
-        return connection.execute("SELECT alert_id, status FROM reporting.alerts ORDER BY 1").fetchall()
+        reconcile(connection, "anomaly", np.array([7]), Period(START, START + 9 * HOUR), found, AS_FOUND)
+        return execute(connection, "SELECT alert_id, status FROM reporting.alerts ORDER BY 1").all()
 
     with connect(settings) as connection:
         assert statuses_after((0, 1), (3, 4)) == [(1, "open"), (2, "open")]
         assert statuses_after((0, 4)) == [(1, "open"), (2, "withdrawn")]
         assert statuses_after((0, 1), (3, 4)) == [(1, "open"), (2, "open")]
-        assert set(connection.execute("SELECT longitude, latitude FROM reporting.alerts")) == {(LON, LAT)}
+        assert set(execute(connection, "SELECT longitude, latitude FROM reporting.alerts")) == {(LON, LAT)}
 
 
 def test_an_hour_that_has_lost_its_reports_loses_its_alerts(settings):
     vessels, hour = np.array([7]), Period(START, START + HOUR)
     alert = Alert(7, "speed", START, START, START, 0.9, LON, LAT, "odd")
     due = Due(1, vessel_time_key(vessels, int(START.timestamp()) // 3600), hour, START)
-    with connect(settings) as connection, open_source(settings) as source:
-        reconcile(connection, Detector.ANOMALY, vessels, hour, [alert], AS_FOUND)
+    with open_connections(settings) as connections:
+        store, history = connections.store, connections.pull_history([hour])
+        reconcile(store, "anomaly", vessels, hour, [alert], AS_FOUND)
 
-        assert write_verdicts(
-            connection, None, pull_history(Identities(connection, source), [hour]), due
-        ) == (0, [])
-        assert connection.execute("SELECT status FROM reporting.alerts").fetchall() == [("withdrawn",)]
+        assert anomaly_verdicts.write(store, settings, None, history, None, due) == Written()
+        assert execute(store, "SELECT status FROM reporting.alerts").all() == [("withdrawn",)]

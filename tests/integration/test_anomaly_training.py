@@ -3,24 +3,19 @@
 import pytest
 
 from wakewatch.cli.evaluate import evaluate
-from wakewatch.config.settings import AnomalySettings
-from wakewatch.detectors import Detector
 from wakewatch.models.anomaly import training
+from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.evaluation import anomaly as comparison
 from wakewatch.periods import HOUR, Period
-from wakewatch.source.identities import Identities, pull_history
-from wakewatch.source.reader import open_source
-from wakewatch.store.session import connect
+from wakewatch.source.connections import open_connections
 
 
 @pytest.mark.usefixtures("_unhurried")
 @pytest.mark.parametrize("labels", ["planted", "thresholds"])
 def test_the_same_seed_gives_the_same_model(settings, load, port, labels):
     load(port.reports)
-    with connect(settings) as connection, open_source(settings) as source:
-        history = pull_history(
-            Identities(connection, source), [Period(port.history_until - 4 * HOUR, port.history_until)]
-        )
+    with open_connections(settings) as connections:
+        history = connections.pull_history([Period(port.history_until - 4 * HOUR, port.history_until)])
     quick = AnomalySettings(training_minutes=0.1, population=3, generations=2, labels=labels)
 
     (first, first_metrics), (second, second_metrics) = (
@@ -37,7 +32,7 @@ def test_evaluate_writes_the_comparison_as_tables_and_a_plot(load, port, monkeyp
     monkeypatch.setattr(comparison, "LEFT_OUT_GROUPS", 2)
     load(port.reports)
 
-    evaluate(Detector.ANOMALY, out=tmp_path)
+    evaluate("anomaly", out=tmp_path)
 
     rows = {
         line.split("|")[1].strip()

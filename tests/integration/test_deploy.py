@@ -44,7 +44,8 @@ def test_a_faulty_file_is_refused(text, complaint, tmp_path):
         checked_file(tmp_path / "faulty.yaml")
 
 
-def test_deploying_needs_a_server():
+def test_deploying_needs_a_server(monkeypatch):
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
     with pytest.raises(WakewatchError, match="Set PREFECT_API_URL"):
         deploy()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psycopg
 import pytest
-from outcomes import read
+from outcomes import read, sql_tool
 
 from wakewatch.cli.failures import explain
 from wakewatch.config.settings import Settings
@@ -25,7 +25,6 @@ from wakewatch.report.files import write_daily_report
 from wakewatch.store.backup import back_up, restore
 from wakewatch.store.engine import database
 from wakewatch.store.full_disk import full_disk_message
-from wakewatch.store.session import connect
 
 RELEASED = Path(__file__).parents[1] / "released/a8ffdee"
 LATER = RELEASED / "later.csv.gz"
@@ -154,7 +153,7 @@ def test_another_servers_full_disk_is_its_administrators_to_mend(disk, home, mon
     monkeypatch.setenv("PATH", f"{programs()}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("WAKEWATCH_HOME", str(tmp_path / "elsewhere"))
     with embedded_server(home) as url:
-        with connect(Settings(database_url=str(url))) as connection:
+        with sql_tool(Settings(database_url=str(url))) as connection:
             connection.execute("CREATE DATABASE empty")
         monkeypatch.setenv("WAKEWATCH_DATABASE_URL", str(url))
         with database(Settings()) as engine, full(disk, but_bytes=300_000):
@@ -162,7 +161,7 @@ def test_another_servers_full_disk_is_its_administrators_to_mend(disk, home, mon
         with full(disk, but_bytes=300_000):
             empty = Settings(database_url=str(url.set(database="empty")))
             messages.append(told(restore, empty, RELEASED / "backup.dump"))
-        with connect(Settings()) as connection, full(disk, but_bytes=300_000):
+        with sql_tool(Settings()) as connection, full(disk, but_bytes=300_000):
             messages.append(told(connection.execute, MUCH_WAL))
 
     for message in messages:
@@ -187,7 +186,7 @@ def test_a_full_temporary_folder_is_named(disk, engine, monkeypatch, chosen):
 
 def test_other_failures_are_not_blamed_on_the_disk(settings):
     embedded = Settings(database_url=None)
-    with connect(settings) as connection:
+    with sql_tool(settings) as connection:
         for statement in (
             "SET statement_timeout = 1; SELECT pg_sleep(1)",
             "SELECT pg_terminate_backend(pg_backend_pid())",

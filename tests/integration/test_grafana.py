@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import yaml
+from outcomes import sql_tool
 
 from wakewatch.store.roles import READER, ensure_roles
 from wakewatch.store.session import connect
@@ -36,6 +37,7 @@ def test_each_panels_query_answers_a_reader(settings):
     answers = {}
     with connect(settings) as connection:
         ensure_roles(connection)
+    with sql_tool(settings) as connection:
         connection.execute(BOOKS)
         connection.execute(f"SET ROLE {READER}")
         for panel in PANELS:

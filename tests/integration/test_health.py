@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from outcomes import execute, problems, read, status, waiting_backend
+from prefect import task
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
@@ -20,7 +21,7 @@ from wakewatch.flows.score import score
 from wakewatch.flows.upkeep import upkeep
 from wakewatch.monitoring.runs import recorded
 from wakewatch.store.engine import database
-from wakewatch.tasks.step import flow
+from wakewatch.tasks import TASK_OPTIONS
 
 
 @pytest.fixture
@@ -204,16 +205,15 @@ def test_a_read_replica_tells_a_live_run_from_a_crashed_one(tmp_path, settings, 
 
 
 @pytest.mark.parametrize(("fault", "calls"), [(UnreachableError, 3), (WakewatchError, 1)])
-def test_only_passing_faults_are_tried_again(engine, monkeypatch, fault, calls):
-    monkeypatch.setenv("WAKEWATCH_RETRY_AFTER_S", "[0, 0.1]")
+def test_only_passing_faults_are_tried_again(engine, settings, fault, calls):
     made = []
 
-    @flow
+    @task(**TASK_OPTIONS | {"retries": 2})
     def flaky():
         made.append(1)
         raise fault("away")
 
-    with pytest.raises(fault):
+    with pytest.raises(fault), recorded(settings, "flaky"):
         flaky()
 
     assert len(made) == calls

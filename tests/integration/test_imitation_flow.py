@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from wakewatch.cli.evaluate import evaluate
-from wakewatch.detectors import Detector
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.models.evaluation import imitation as comparison
@@ -85,7 +84,7 @@ def test_evaluate_shows_both_splits_and_both_presets(monkeypatch, tmp_path):
     monkeypatch.setattr(comparison, "TREES", 5)
     monkeypatch.setattr(comparison, "MOST_WINDOWS", 200)
 
-    evaluate(Detector.IMITATION, out=tmp_path)
+    evaluate("imitation", out=tmp_path)
 
     cells = {cell.strip() for cell in (tmp_path / "imitation.md").read_text().split("|")}
     assert cells >= {

@@ -9,8 +9,7 @@ from typer.testing import CliRunner
 from wakewatch.cli import app
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
-from wakewatch.models.rules.kinds import Rule
-from wakewatch.scoring import rule_alerts
+from wakewatch.models.registry import RULES
 from wakewatch.store import models as model_store
 from wakewatch.store.engine import database
 
@@ -107,7 +106,7 @@ def test_a_new_model_takes_over_the_hours_that_a_damaged_one_left(engine):
 
 def test_a_rule_that_fails_catches_up_alone(engine, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(rule_alerts.ON_IDENTITY, Rule.TYPE_CHANGE, lambda history: 1 / 0)
+        patch.setattr(RULES["type_change"], "find", lambda given: 1 / 0)
         with pytest.raises(WakewatchError, match=r"The type_change rule is down.*ZeroDivisionError"):
             score()
     assert read(engine, RULE_ALERTS).kind.tolist() == ["position"]

@@ -9,17 +9,16 @@ import pytest
 from outcomes import OUTCOME, execute, read
 
 from wakewatch.cli.demo_run import tally
-from wakewatch.config.settings import ImitationSettings
-from wakewatch.detectors import Detector
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
+from wakewatch.flows.train import train
 from wakewatch.models.ais.history import Reviewed
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.imitation import training as imitation
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.periods import ALL_TIME
 from wakewatch.store.models import make_current
 from wakewatch.store.session import connect
-from wakewatch.tasks.training import assign, train_model
 from wakewatch.training.sampling import Sample, pull_sample
 
 HOUR = timedelta(hours=1)
@@ -66,13 +65,15 @@ def test_a_dismissed_pattern_stops_alerting_while_planted_anomalies_are_still_fo
     execute(engine, f"SELECT reporting.review(alert_id, 'dismiss') {surveys} AND mmsi < 201000008")
 
     # None of the runs is in the training period, so only the reviews can teach them.
-    assignment = assign(Detector.ANOMALY, port.history_until + 3 * HOUR - timedelta(seconds=1))
-    outcome = train_model(assignment)
+    (outcome,) = train("anomaly", port.history_until + 3 * HOUR - timedelta(seconds=1))
     with connect(settings) as connection:
         make_current(connection, outcome.version)
     rescore(port.history_until - HOUR, port.history_until + 9 * HOUR)
 
-    assert assignment.sample.periods[-1].until == port.history_until
+    assert (
+        read(engine, "SELECT data_until FROM reporting.models ORDER BY model_version").iloc[-1, 0]
+        == port.history_until
+    )
     assert read(engine, f"SELECT * {surveys}").empty
     assert "found 6 of 6" in tally(port.cases, list(read(engine, OUTCOME["alerts"]).itertuples()))
 

@@ -108,9 +108,9 @@ def test_ship_types_that_vanish_withdraw_no_alert(bureau, engine, configure):
 
 
 def test_reports_that_vanish_during_a_run_leave_their_hours_due(bureau, engine, monkeypatch):
-    pull = batch.pull_due
+    pull = batch._read
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "pull_due", lambda *arguments: (remove(bureau, "true"), pull(*arguments))[1])
+        patch.setattr(batch, "_read", lambda *arguments: (remove(bureau, "true"), pull(*arguments))[1])
         with pytest.raises(WakewatchError, match="Reports have vanished"):
             score()
     assert "missing reports" in problems(engine)

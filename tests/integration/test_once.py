@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
 from hypothesis import HealthCheck, example, given
 from hypothesis import settings as examples
@@ -24,10 +23,11 @@ from outcomes import (
 )
 from pandas.testing import assert_frame_equal
 
-from wakewatch.errors import WakewatchError
+from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
 from wakewatch.scoring import batch
+from wakewatch.tasks.score import score_next_batch
 
 HOUR = timedelta(hours=1)
 EIGHT = datetime(2024, 6, 1, 8, tzinfo=UTC)
@@ -229,10 +229,10 @@ def test_a_week_of_downtime_is_read_in_bounded_batches(bureau, engine, monkeypat
         CREATE INDEX ON voyages (ts)""",
     )
     (day,) = read(bureau, "SELECT count(*) FROM voyages WHERE ts >= '2024-06-09'").iloc[0]
-    monkeypatch.setattr("wakewatch.tasks.scoring.BATCH_REPORTS", 2 * day)
-    monkeypatch.setattr("wakewatch.tasks.scoring.LONGEST_PAUSE", 100 * HOUR)
-    sizes, pull = [], batch.pull_due
-    monkeypatch.setattr(batch, "pull_due", lambda *a: (h := pull(*a), sizes.append(len(h.reports)))[0])
+    monkeypatch.setattr("wakewatch.scoring.batch.BATCH_REPORTS", 2 * day)
+    monkeypatch.setattr("wakewatch.scoring.batch.LONGEST_PAUSE", 100 * HOUR)
+    sizes, pull = [], batch._read
+    monkeypatch.setattr(batch, "_read", lambda *a: (h := pull(*a), sizes.append(len(h.reports)))[0])
 
     score()
 
@@ -269,11 +269,22 @@ def test_a_dropped_connection_leaves_the_work_to_the_next_run(bureau, engine):
         obstacle.exec_driver_sql("LOCK wakewatch.imitation_history IN SHARE MODE")
         run = pool.submit(score)
         execute(engine, f"SELECT pg_terminate_backend({waiting_backend(engine)})")
-        assert isinstance(run.exception(), psycopg.OperationalError)
+        assert isinstance(run.exception(), UnreachableError)
 
     assert read(engine, WINDOWS)["count"].item() == 0
     score()
     assert_as_if_scored_at_once(engine)
+
+
+def test_a_task_that_loses_its_database_is_tried_again(bureau, engine, monkeypatch):
+    monkeypatch.setattr(score_next_batch, "retries", 1)
+    with ThreadPoolExecutor(1) as pool:
+        with engine.begin() as obstacle:
+            obstacle.exec_driver_sql("LOCK wakewatch.imitation_history IN SHARE MODE")
+            run = pool.submit(score)
+            execute(engine, f"SELECT pg_terminate_backend({waiting_backend(engine)})")
+
+        assert run.result().windows["anomaly"] == read(engine, WINDOWS)["count"].item() > 0
 
 
 def test_codes_north_the_date_line_and_repeats_raise_no_alert(bureau, engine):

@@ -4,20 +4,20 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
-from outcomes import execute
+from outcomes import execute, sql_tool
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
 
-from wakewatch.config.settings import ImitationSettings, Settings, using
+from wakewatch.config.settings import Settings, using
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.ingest.load import ingest_file
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.source.frontier import find_frontier
 from wakewatch.source.reader import open_source
 from wakewatch.store.engine import database
-from wakewatch.store.session import connect
 
 START, HOUR = datetime(2024, 1, 1, tzinfo=UTC), timedelta(hours=1)
 WINDOWS = "SELECT * FROM reporting.imitation_windows ORDER BY window_id"
@@ -37,7 +37,7 @@ WINDOWS = "SELECT * FROM reporting.imitation_windows ORDER BY window_id"
     ],
 )
 def test_the_frontier_follows_the_feed_and_not_its_strays(settings, spells, frontier_h):
-    with connect(settings) as connection, open_source(settings) as source:
+    with sql_tool(settings) as connection, open_source(settings) as source:
         connection.execute("CREATE TABLE ais.everything PARTITION OF ais.positions DEFAULT")
         for vessels, first_h, last_h in spells:
             connection.execute(

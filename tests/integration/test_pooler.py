@@ -121,7 +121,7 @@ def test_locks_hold_behind_a_session_pooler(engine, pooled):
     settings = Settings(database_url=pooled(engine, "session", size=5))
 
     with connect(settings) as one, connect(settings) as other, open_source(settings) as source:
-        taken = [next(each.execute("SELECT pg_try_advisory_lock(1)"))[0] for each in (one, other)]
+        taken = [each.exec_driver_sql("SELECT pg_try_advisory_lock(1)").scalar() for each in (one, other)]
 
         assert taken == [True, False]
         assert not read(engine, "SELECT * FROM pg_locks WHERE locktype = 'advisory'").empty

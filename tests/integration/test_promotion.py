@@ -8,14 +8,15 @@ from outcomes import execute, read
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
-from wakewatch.detectors import Detector
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.models.anomaly import training as anomaly_training
 from wakewatch.models.imitation import training as imitation_training
 from wakewatch.models.imitation.model import ImitationModel
-from wakewatch.tasks.training import assign
+from wakewatch.training.candidate import find_contest
+from wakewatch.training.sampling import pull_training_data
 
 MODELS = "SELECT * FROM reporting.models ORDER BY model_version"
 FISHING = 30
@@ -32,6 +33,10 @@ def _quick(monkeypatch, load, port):
         monkeypatch.setenv(f"WAKEWATCH_{detector}__POPULATION", "2")
         monkeypatch.setenv(f"WAKEWATCH_{detector}__GENERATIONS", "1")
     load(port.reports)
+
+
+def contest(detector):
+    return find_contest(Settings(), detector, pull_training_data(Settings(), None))
 
 
 def models(*arguments):
@@ -121,16 +126,15 @@ def test_test_hours_that_hold_all_the_fishing_are_trained_on_too(engine, port, f
 def test_thin_test_hours_of_an_anomaly_model_widen_to_half_and_are_never_trained_on(engine, port):
     def thin_out(since):
         execute(engine, f"DELETE FROM ais.positions WHERE ts >= '{since}' AND sog > 1")
-        return assign(Detector.ANOMALY, None)
+        return contest("anomaly")
 
     execute(engine, "DELETE FROM ais.positions WHERE mod(mmsi, 4) > 0")
     widened = thin_out("2024-06-01 09:00Z")
-    assert widened.sample.periods[-1].until == widened.comparison.period.since
-    assert widened.comparison.period.since.hour == 6
+    assert (widened.comparison.since.hour, widened.comparison.held_out) == (6, True)
 
     hopeless = thin_out("2024-06-01 06:00Z")
     assert hopeless.comparison is None
-    assert hopeless.sample.periods[-1].until.hour == 11
+    assert hopeless.rival
 
 
 def test_an_ageing_model_is_replaced_where_no_hours_can_compare(engine, port, monkeypatch, few_trees):
@@ -168,11 +172,11 @@ def test_neither_a_crash_of_the_other_training_nor_a_rival_of_another_format_sto
 def test_a_damaged_model_is_no_rival_and_cannot_be_made_current(engine):
     for metrics in "{}", "[]", '{"chromosome": [4, 12]}', '{"chromosome": [4, 12, 20, 700, 3, 10]}':
         execute(engine, f"UPDATE wakewatch.models SET metrics = '{metrics}' WHERE version = 2")
-        assert "chromosome" in assign(Detector.IMITATION, None).current_fault
+        assert "chromosome" in contest("imitation").current_fault
     assert "no metrics" in models()
 
     execute(engine, "UPDATE wakewatch.model_files SET content = 'x' WHERE name = 'lanes.npz'")
 
-    assert assign(Detector.ANOMALY, None).rival is None
+    assert contest("anomaly").rival is None
     with pytest.raises(WakewatchError, match="version 1: it has a missing or damaged file"):
         models("use", "1")

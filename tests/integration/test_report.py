@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from outcomes import sql_tool
 from python_calamine import CalamineWorkbook
 from typer.testing import CliRunner
 
@@ -21,7 +22,6 @@ from wakewatch.flows.daily import daily
 from wakewatch.flows.score import score
 from wakewatch.models.ais.tracks import Reports
 from wakewatch.models.packing import pack
-from wakewatch.store.session import connect
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "浙岱渔 03456", "<r>&</r>"]
 SIX = datetime(2024, 6, 1, 6, tzinfo=UTC).timestamp()
@@ -53,7 +53,7 @@ def morning(settings, monkeypatch, tmp_path):
     speed, course = np.full(60, 11.5), np.full(60, np.nan)
     reports = Reports(np.ones(60, np.int32), SIX + 60 * minutes, lon, np.full(60, -17.0), speed, course)
     track = "SRID=4326;MULTILINESTRING((179.9 -17, 180 -17), (-180 -17, -179.9 -17))"
-    with connect(settings) as connection:
+    with sql_tool(settings) as connection:
         connection.execute(MORNING)
         for mmsi, name in enumerate(NAMES, 1):
             connection.execute(

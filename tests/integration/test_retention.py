@@ -8,12 +8,12 @@ from outcomes import execute, read
 from pandas.testing import assert_frame_equal
 from sqlalchemy import text
 
-from wakewatch.config.settings import ImitationSettings, Settings, using
-from wakewatch.detectors import Detector
+from wakewatch.config.settings import Settings, using
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.upkeep import upkeep
 from wakewatch.ingest.load import ingest_file
+from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.store.engine import database
 from wakewatch.store.models import make_current, previous_version
 from wakewatch.store.session import connect
@@ -191,6 +191,6 @@ def test_only_the_files_of_models_out_of_use_go(engine, settings, keep):
     assert set(read(engine, "SELECT version FROM wakewatch.model_files").version) == {1, 2, 4, 5, 7}
     assert count(engine, "reporting.models") == 7
     with connect(settings) as connection:
-        assert make_current(connection, previous_version(connection, Detector.ANOMALY)) == Detector.ANOMALY
+        assert make_current(connection, previous_version(connection, "anomaly")) == "anomaly"
         with pytest.raises(WakewatchError, match="No usable model"):
             make_current(connection, 3)

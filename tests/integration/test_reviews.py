@@ -210,7 +210,11 @@ def test_a_jump_across_a_gap_of_hours_follows_late_reports(bureau, engine):
     score()
 
     ((kind, status, reason),) = read(engine, own).to_numpy()
-    assert (kind, status, reason[:44]) == ("position", "open", "position jumped 1,112 km across a gap of 4 h")
+    assert (kind, status, reason[:48]) == (
+        "position",
+        "open",
+        "Its position jumped 1,112 km across a gap of 4 h",
+    )
     execute(bureau, "UPDATE voyages SET lon = 30 WHERE mmsi = 201000001")
     score()
     assert read(engine, own).status.tolist() == ["withdrawn"]

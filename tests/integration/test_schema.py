@@ -13,9 +13,10 @@ from alembic.operations import Operations
 from sqlalchemy import URL, Engine, NullPool, create_engine, text
 
 from wakewatch.config.settings import Settings
+from wakewatch.deploy.embedded.programs import programs
 from wakewatch.errors import WakewatchError
 from wakewatch.store.engine import database, driver
-from wakewatch.store.schema import execute_sql_beside
+from wakewatch.store.schema import MIGRATIONS, execute_sql_beside
 
 
 def execute(url: URL, *statements: str) -> None:
@@ -53,6 +54,18 @@ def test_a_plain_role_installs_beside_postgis_and_the_bureaus_alembic(bureau: UR
         assert driver(connection).execute("SHOW TimeZone").fetchone() == ("UTC",)
     with create_engine(bureau, poolclass=NullPool).connect() as connection:
         assert connection.scalars(text("SELECT version_num FROM alembic_version")).all() == ["theirs"]
+
+
+def test_the_migrations_produce_schema_sql(bureau: URL, engine: Engine) -> None:
+    def dump(url):
+        address = url.set(drivername="postgresql")
+        options = "--schema-only", "--exclude-table=wakewatch.schema_version", "--restrict-key=same"
+        return subprocess.check_output([programs() / "pg_dump", *options, str(address)], text=True)
+
+    with create_engine(bureau, poolclass=NullPool).begin() as connection:
+        driver(connection).execute((MIGRATIONS.parent / "schema.sql").read_text())
+
+    assert dump(bureau).splitlines() == dump(engine.url).splitlines()
 
 
 def test_a_plain_role_is_told_to_have_postgis_installed(bureau: URL) -> None:

@@ -1,5 +1,6 @@
 """The scoring flow, with models trained on the simulated port."""
 
+import re
 import subprocess
 import sys
 from datetime import timedelta
@@ -8,10 +9,13 @@ import pandas as pd
 import pytest
 from outcomes import OUTCOME, assert_as_if_scored_at_once, read
 from pandas.testing import assert_frame_equal
+from prefect import get_client
+from prefect.client.schemas.filters import ArtifactFilter, LogFilter
+from prefect.logging.handlers import APILogHandler
 
 from wakewatch.cli.demo_run import tally
 from wakewatch.flows.score import score
-from wakewatch.tasks import scoring
+from wakewatch.scoring import batch
 
 HOUR = timedelta(hours=1)
 
@@ -59,6 +63,21 @@ def test_every_planted_case_has_one_alert(engine, load, port):
     assert set(vessels.verdict[vessels.declared_class == "unknown"]) <= {"type_unknown", "likely_gear"}
 
 
+def test_a_run_leaves_its_log_and_its_summary_with_prefect(load, evening):
+    load(evening)
+
+    state = score(return_state=True)
+
+    APILogHandler.flush()
+    this_run = {"flow_run_id": {"any_": [state.state_details.flow_run_id]}}
+    with get_client(sync_client=True) as client:
+        log = " ".join(entry.message for entry in client.read_logs(LogFilter(**this_run)))
+        (summary,) = client.read_artifacts(artifact_filter=ArtifactFilter(**this_run))
+    windows = sum(state.result().windows.values())
+    assert re.search(f"read {len(evening):,} reports, scored {windows:,} windows and raised [1-9]", log)
+    assert str(state.result()) in summary.data
+
+
 def test_a_second_run_writes_nothing(engine, load, port):
     load(port.reports)
     score()
@@ -86,7 +105,7 @@ def test_scoring_in_pieces_gives_what_scoring_at_once_does(engine, load, port):
 def test_small_batches_give_what_one_does(engine, load, port, monkeypatch):
     load(port.reports)
     with monkeypatch.context() as patch:
-        patch.setattr(scoring, "BATCH_REPORTS", 1)
+        patch.setattr(batch, "BATCH_REPORTS", 1)
         score()
 
     assert_as_if_scored_at_once(engine)

@@ -7,14 +7,11 @@ import pytest
 from outcomes import execute, read
 
 from wakewatch.config.settings import Settings
-from wakewatch.detectors import RULES
 from wakewatch.periods import HOUR, Period
 from wakewatch.scoring.planning import plan
 from wakewatch.source.check import check_source
+from wakewatch.source.connections import open_connections
 from wakewatch.source.frontier import find_frontier
-from wakewatch.source.identities import Identities
-from wakewatch.source.reader import open_source
-from wakewatch.store.session import connect
 
 END = datetime(2021, 6, 1, tzinfo=UTC)  # years behind the clock
 BRIN = "CREATE INDEX ON feed USING brin (ts, id) WITH (pages_per_range = 4)"
@@ -45,9 +42,10 @@ def buffers_read(engine):
 
 def run(settings):
     """The questions of a `score`: the frontier, the plan, and the reports."""
-    with connect(settings) as connection, open_source(settings) as source:
+    with open_connections(settings) as connections:
+        source = connections.source
         frontier = find_frontier(source)
-        planned = plan(Identities(connection, source), settings, {RULES: None}, frontier)
+        planned = plan(connections, settings, frontier)
         assert len(source.reports([Period(frontier - HOUR, frontier)])) == 1000
         return planned
 
@@ -67,7 +65,7 @@ def test_a_run_reads_no_more_of_a_larger_table(engine, indexes):
         create_feed(engine, f"{rows(-9000 - hours, -9000)} UNION ALL {recent}", indexes)
         execute(engine, "TRUNCATE wakewatch.progress, wakewatch.seen_hours, wakewatch.arrivals")
         before = buffers_read(engine)
-        assert run(settings).left_out == END - (9000 + hours) * HOUR
+        assert f"go back to {END - (9000 + hours) * HOUR:%Y-%m-%d}" in run(settings).remarks[0]
         execute(engine, f"INSERT INTO feed {rows(0, 1)}")
         engine.dispose()
         first.append(buffers_read(engine) - before)

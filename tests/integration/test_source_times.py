@@ -16,8 +16,8 @@ from wakewatch.periods import ALL_TIME, HOUR, Period
 from wakewatch.source.check import check_source
 from wakewatch.source.frontier import find_frontier
 from wakewatch.source.identities import Identities
-from wakewatch.source.left_out import LeftOut
 from wakewatch.source.reader import open_source
+from wakewatch.source.unusable_rows import LeftOut
 from wakewatch.store.session import connect
 from wakewatch.store.time_zones import zone_for_sql
 
@@ -70,10 +70,10 @@ def test_the_bureaus_zone_gives_the_same_days_and_times_in_sql(settings, other_t
         for name in "UTC", "CET", "EET", "MET", "WET", "EST", "Europe/New", "Asia/Baku", "Asia/Kolkata":
             spelling = zone_for_sql(connection, zone := ZoneInfo(name))
             for time in times:
-                with connection.transaction():
-                    connection.execute("SELECT set_config('TimeZone', %s, true)", (spelling,))
+                with connection.begin():
+                    connection.exec_driver_sql("SELECT set_config('TimeZone', %s, true)", (spelling,))
                     both = "SELECT %(time)s AT TIME ZONE %(zone)s, %(time)s::timestamp"
-                    read = connection.execute(both, {"time": time, "zone": spelling}).fetchone()
+                    read = connection.exec_driver_sql(both, {"time": time, "zone": spelling}).fetchone()
                 assert read == (time.astimezone(zone).replace(tzinfo=None),) * 2, name
         assert zone_for_sql(connection, ZoneInfo("Asia/Shanghai")) == "Asia/Shanghai"
 
@@ -81,7 +81,7 @@ def test_the_bureaus_zone_gives_the_same_days_and_times_in_sql(settings, other_t
 def test_an_alert_is_dated_by_the_summer_time_of_a_bureau_in_cet(settings):
     with connect(settings) as connection:
         publish_settings(connection, settings.model_copy(update={"time_zone": ZoneInfo("CET")}))
-        (day,) = connection.execute(
+        (day,) = connection.exec_driver_sql(
             """INSERT INTO wakewatch.alerts
                 (detector, mmsi, kind, started_at, ended_at, key_at, score, geom, reason)
             SELECT 'dark', 1, 'dark', t, t, t, 1, 'SRID=4326;POINT(0 0)', ''

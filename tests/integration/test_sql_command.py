@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from sqlalchemy import Engine, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import text
 
 from wakewatch.cli import main
 from wakewatch.cli.failures import explain
+from wakewatch.errors import UnreachableError
+from wakewatch.store.session import connect
 
 pytestmark = pytest.mark.usefixtures("settings")
 
@@ -104,8 +105,8 @@ def test_bad_settings_are_named_without_their_values(
     assert "hunter2" not in message
 
 
-def test_a_lost_connection_is_explained_and_a_bug_is_not(engine: Engine) -> None:
-    with engine.connect() as connection, pytest.raises(DBAPIError) as lost:
+def test_a_lost_connection_is_explained_and_a_bug_is_not(settings) -> None:
+    with pytest.raises(UnreachableError) as lost, connect(settings) as connection:
         connection.execute(text("SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(9)"))
 
     assert "run the command again" in explain(lost.value)

@@ -78,7 +78,8 @@ def test_a_long_period_is_sampled_and_keeps_its_newest_hours(settings, load, por
 @pytest.mark.parametrize(
     ("command", "advice"), [("score", "`wakewatch train`"), ("train", "`wakewatch ingest")]
 )
-def test_on_an_empty_database_a_command_says_what_to_do(settings, command, advice):
+def test_with_no_server_and_no_reports_a_command_says_what_to_do(settings, monkeypatch, command, advice):
+    monkeypatch.delenv("PREFECT_API_URL")
     done = subprocess.run(
         [Path(sys.executable).with_name("wakewatch"), command], capture_output=True, text=True
     )

@@ -4,7 +4,6 @@ import pickle
 
 import pytest
 
-from wakewatch.detectors import Detector
 from wakewatch.store.models import UnusableModelError, load_model
 from wakewatch.store.session import connect
 
@@ -30,13 +29,14 @@ def template(trained):
 def test_each_kind_of_damage_is_named_even_if_the_model_was_loaded_before(settings):
     with connect(settings) as connection:
         for version, damage, cause in DAMAGE:
-            detector = Detector.ANOMALY if version == 1 else Detector.IMITATION
+            detector = "anomaly" if version == 1 else "imitation"
             load_model(connection, detector, version)
-            with connection.transaction(force_rollback=True):
-                connection.execute(damage)
+            with connection.begin() as trial:
+                connection.exec_driver_sql(damage)
                 with pytest.raises(
                     UnusableModelError, match=f"^Model {version} .*{cause}.*`wakewatch train`"
                 ) as caught:
                     load_model(connection, detector, version)
+                trial.rollback()
 
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)  # as from a Dask worker

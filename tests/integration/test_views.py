@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import psycopg
 import pytest
-from outcomes import execute
+from outcomes import execute, sql_tool
 from psycopg.conninfo import make_conninfo
 
 from wakewatch.store.roles import READER, ensure_roles
@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 
 # Alerts 1 and 2 are either side of the midnight that begins June in Shanghai.
 BOOKS = """
-UPDATE wakewatch.config.settings SET time_zone = 'Asia/Shanghai';
+UPDATE wakewatch.settings SET time_zone = 'Asia/Shanghai';
 INSERT INTO wakewatch.progress VALUES ('anomaly', '2024-05-30Z', '2024-06-02 12:00Z');
 INSERT INTO wakewatch.vessels
 VALUES (1, '浙岱渔', NULL, NULL, 70, 'cargo'), (2, 'TERN', NULL, NULL, 52, 'tug');
@@ -50,6 +50,7 @@ def login(server, settings):
     name = f"analyst_{uuid4().hex}"
     with connect(settings) as connection:
         ensure_roles(connection)
+    with sql_tool(settings) as connection:
         connection.execute(BOOKS)
         connection.execute(f"CREATE ROLE {name} LOGIN IN ROLE {READER}")
         info = connection.info

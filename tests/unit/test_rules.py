@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,17 +10,14 @@ from hypothesis import strategies as st
 from pyproj import Geod
 from voyages import NOON, northbound, reports
 
+from wakewatch.models.ais.gaps import gap_edges
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.lines import line_of
 from wakewatch.models.ais.ships import Declarations, ShipClass
 from wakewatch.models.ais.tracks import Reports, clean
 from wakewatch.models.ais.zones import Zone, ZoneKind
-from wakewatch.models.rules.dark import gone_dark, last_reports
-from wakewatch.models.rules.identity import shared_mmsis, type_changes
-from wakewatch.models.rules.in_zones import entries, fishing_in_closures, speeding
-from wakewatch.models.rules.jumps import gap_edges, jumps
-from wakewatch.models.rules.kinds import Rule
-from wakewatch.models.rules.spells import join_findings
+from wakewatch.models.detector import RuleInput
+from wakewatch.models.registry import RULES
 
 FISHING, CARGO, TANKER = ShipClass.FISHING, ShipClass.CARGO, ShipClass.TANKER
 BOX = shapely.MultiPolygon([shapely.box(9, 50.051, 11, 50.151)])  # six miles from south to north
@@ -30,21 +28,23 @@ def history(*parts, declared=((0, CARGO),)):
     return History(clean(Reports.join(parts)), Declarations(minutes * 0 + 1, NOON + minutes * 60, classes))
 
 
+def alerts_of(name, voyage, zones=(), time_zone="UTC"):
+    rule, until = RULES[name], datetime.fromtimestamp(voyage.reports.time_s.max(initial=0), UTC)
+    given = RuleInput(voyage, until, zones, ZoneInfo(time_zone), gap_edges=gap_edges(voyage))
+    return list(rule.episodes.alerts(rule.find(given)))
+
+
 def in_zone(kind, speed_kn, ship_class=CARGO, limit=None, season=(101, 1231), time_zone="UTC"):
     voyage = history(northbound(200, speed_kn=speed_kn), declared=[(0, ship_class)])
     zones = [Zone("Bank", kind, limit, *season, BOX)]
-    found = [
-        f
-        for rule in (speeding, entries, fishing_in_closures)
-        for f in rule(voyage, zones, ZoneInfo(time_zone))
-    ]
-    return [alert for rule in Rule for alert in join_findings(rule, (f for f in found if f.kind == rule))]
+    rules = "speed_limit", "no_entry", "closure_fishing"
+    return [alert for rule in rules for alert in alerts_of(rule, voyage, zones, time_zone)]
 
 
 def test_a_speed_limit_allows_a_knot_and_gives_one_alert_across_hours():
     (alert,) = in_zone(ZoneKind.SPEED_LIMIT, 6, limit=4)
 
-    assert alert.reason == "up to 6.0 kn for 59 min in Bank, where the limit is 4 kn"
+    assert alert.reason == "Made up to 6.0 kn for 59 min in Bank, where the limit is 4 kn"
     assert f"{alert.started_at:%H:%M}" == "12:31"
     assert not in_zone(ZoneKind.SPEED_LIMIT, 6, limit=5.2)
 
@@ -52,7 +52,7 @@ def test_a_speed_limit_allows_a_knot_and_gives_one_alert_across_hours():
 def test_each_zone_has_its_own_alert():
     zones = [Zone(name, ZoneKind.NO_ENTRY, None, 101, 1231, BOX) for name in "AB"]
 
-    alerts = join_findings(Rule.NO_ENTRY, entries(history(northbound()), zones, ZoneInfo("UTC")))
+    alerts = alerts_of("no_entry", history(northbound()), zones)
 
     assert [(alert.rule_zone, alert.reason[-1]) for alert in alerts] == [("A", "A"), ("B", "B")]
 
@@ -89,7 +89,7 @@ def test_fishing_in_a_closure_needs_the_type_the_speed_and_the_season(
     ],
 )
 def test_only_a_lasting_change_from_or_to_fishing_counts(declared, reasons):
-    found = type_changes(history(northbound(), declared=declared))
+    found = alerts_of("type_change", history(northbound(), declared=declared))
 
     assert [each.reason.partition("type ")[2] for each in found] == reasons
 
@@ -98,10 +98,10 @@ def test_two_hulls_are_one_alert_and_one_jump_is_none():
     first, second = northbound(180, every_s=120), northbound(180, every_s=120, lon=11)
     second = replace(second, time_s=second.time_s + 50)
 
-    (alert,) = join_findings(Rule.SHARED_MMSI, shared_mmsis(history(first, second)))
+    (alert,) = alerts_of("shared_mmsi", history(first, second))
 
     assert "71 km apart" in alert.reason
-    assert not list(shared_mmsis(history(first[:40], second[40:])))
+    assert not alerts_of("shared_mmsi", history(first[:40], second[40:]))
 
 
 @pytest.mark.parametrize(
@@ -114,9 +114,12 @@ def test_silence_is_going_dark_only_where_others_are_heard(
 ):
     own = [northbound(30), *([reports([back_at_min * 60], 10, 50.2)] if back_at_min else [])]
     times, lats = np.arange(0, others_until_min * 60, 180), np.arange(50, others_north_to, 0.02)
-    everyone = history(*own, *(reports(times, 10.01, lat, 0, mmsi=n + 2) for n, lat in enumerate(lats)))
+    far_away = reports([9000], 50, 0, 0, mmsi=99)  # so the feed goes on
+    everyone = history(
+        *own, far_away, *(reports(times, 10.01, lat, 0, mmsi=n + 2) for n, lat in enumerate(lats))
+    )
 
-    found = gone_dark(last_reports(everyone.tracks, everyone.reports), everyone.reports)
+    found = alerts_of("dark", everyone)
 
     assert [(alert.mmsi, f"{alert.started_at:%H:%M}") for alert in found] == [(1, "12:30")] * dark
 
@@ -132,7 +135,7 @@ def test_a_line_over_the_date_line_is_split_and_keeps_its_length(start, lat, way
 
 
 def gap_jumps(*parts, declared=((0, CARGO),)):
-    return list(jumps(gap_edges(history(*parts, declared=declared))))
+    return alerts_of("jump", history(*parts, declared=declared))
 
 
 def turning_up(after_min, north_km, reports_after=30, every_s=60):
@@ -147,7 +150,7 @@ def test_a_jump_across_a_gap_is_a_position_alert(every_s):
     (alert,) = gap_jumps(*turning_up(11, 100, 500, every_s))
 
     assert (alert.kind, f"{alert.started_at:%H:%M} {alert.key_at:%H:%M}") == ("position", "13:00 13:11")
-    assert alert.reason == "position jumped 100 km across a gap of 11 min, which would take 295 kn"
+    assert alert.reason == "Its position jumped 100 km across a gap of 11 min, which would take 295 kn"
 
 
 @pytest.mark.parametrize(("reports_after", "every_s", "alerts"), [(2, 60, 0), (3, 60, 1), (20, 2, 0)])

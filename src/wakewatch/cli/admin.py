@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from wakewatch.console import as_launched
+from wakewatch.deploy.prefect_api import prefect_api
 
 
 def roles() -> None:
@@ -24,12 +25,10 @@ def roles() -> None:
 
 def upkeep() -> None:
     """Remove the reports, verdicts and model files that the retention settings no longer keep."""
-    from wakewatch.orchestration import choose_orchestration
+    with prefect_api():
+        from wakewatch.flows import upkeep as flow
 
-    choose_orchestration()
-    from wakewatch.flows import upkeep as flow
-
-    typer.echo(as_launched(str(flow.upkeep())))
+        typer.echo(as_launched(flow.upkeep()))
 
 
 def backup(file: Annotated[Path, typer.Argument(help="A file that does not exist yet.")]) -> None:

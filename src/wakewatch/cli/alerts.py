@@ -26,28 +26,27 @@ def alerts(
     demo: Annotated[bool, typer.Option("--demo", help="Those that `demo` left.")] = False,
 ) -> None:
     """List the alerts by rank, or show one."""
-    from psycopg.rows import namedtuple_row
-
     from wakewatch.config.settings import Settings
     from wakewatch.periods import aware
     from wakewatch.report.terminal import show_alert, show_alerts
-    from wakewatch.sql import query
     from wakewatch.store.reviews import zone_called
-    from wakewatch.store.session import connect
+    from wakewatch.store.session import connect, run
 
     settings = Settings().for_demo() if demo else Settings()
     with connect(settings) as connection:
-        rows = connection.cursor(row_factory=namedtuple_row)
         if alert_id is None:
-            filters: dict[str, object] = {
-                "status": None if status == "all" else status,
-                "kind": kind,
-                "mmsi": mmsi,
-            }
-            filters |= {"zone": zone and zone_called(connection, zone)}
-            rows.execute(query("alerts.ranked"), filters | {"since": aware(since), "until": aware(until)})
+            rows = run(
+                connection,
+                "alerts.ranked",
+                status=None if status == "all" else status,
+                kind=kind,
+                mmsi=mmsi,
+                zone=zone and zone_called(connection, zone),
+                since=aware(since),
+                until=aware(until),
+            )
             show_alerts(rows.fetchmany(min(limit, LARGEST_ID)), rows.rowcount, settings.time_zone)
-        elif alert := rows.execute(query("alerts.one"), (alert_id,)).fetchone():
+        elif alert := run(connection, "alerts.one", alert_id=alert_id).first():
             show_alert(connection, alert, settings.time_zone)
         else:
             raise WakewatchError(f"There is no alert {alert_id}.")

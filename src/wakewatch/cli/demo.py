@@ -1,6 +1,5 @@
 """`wakewatch demo`."""
 
-import os
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated
@@ -15,16 +14,15 @@ def demo(
 ) -> None:
     """Ingest, train and score in a database of the demo's own, and show the alerts."""
     from wakewatch.config.settings import Settings
-    from wakewatch.orchestration import choose_orchestration
+    from wakewatch.deploy.prefect_api import temporary_server
 
     settings = Settings().for_demo()
     for path in files or []:
         _check_readable(path)
-    os.environ.pop("PREFECT_API_URL", None)
-    choose_orchestration()
-    from wakewatch.cli.demo_run import run_demo
+    with temporary_server():
+        from wakewatch.cli.demo_run import run_demo
 
-    run_demo(settings, files or [])
+        run_demo(settings, files or [])
 
 
 def _check_readable(path: Path) -> None:

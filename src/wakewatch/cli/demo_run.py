@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from psycopg.rows import namedtuple_row
 from rich.console import Console
 from sqlalchemy import Engine
 
@@ -19,10 +18,9 @@ from wakewatch.ingest.load import ingest_file
 from wakewatch.report.files import write_daily_report
 from wakewatch.report.terminal import show_alerts
 from wakewatch.simulator import Case, simulate
-from wakewatch.sql import query
 from wakewatch.store.engine import database
 from wakewatch.store.schema import migrate
-from wakewatch.store.session import connect
+from wakewatch.store.session import connect, run
 
 SHOWN_ALERTS = 10
 OPEN = dict.fromkeys(("kind", "mmsi", "zone", "since", "until"), None) | {"status": "open"}
@@ -35,7 +33,7 @@ out = Console(highlight=False)
 
 def run_demo(settings: Settings, files: list[Path]) -> None:
     with using(settings), database(settings) as engine, connect(settings) as connection:
-        connection.execute(query("demo.begin"))
+        run(connection, "demo.begin")
         migrate(engine)
         simulation = None
         if files:
@@ -49,9 +47,7 @@ def run_demo(settings: Settings, files: list[Path]) -> None:
         for outcome in train(until=simulation.history_until if simulation else None):
             out.out(outcome)
         out.out(score())
-        alerts = (
-            connection.cursor(row_factory=namedtuple_row).execute(query("alerts.ranked"), OPEN).fetchall()
-        )
+        alerts = run(connection, "alerts.ranked", **OPEN).all()
         remark = f"A demo on {', '.join(path.name for path in files)}." if files else SIMULATED
         report = write_daily_report(settings, remark)
     show_alerts(alerts[:SHOWN_ALERTS], len(alerts), settings.time_zone)

@@ -7,19 +7,8 @@ from wakewatch.errors import WakewatchError
 
 
 def explain(error: Exception) -> str | None:
-    import psycopg
-    from sqlalchemy.exc import DBAPIError
-
-    if message := _full_disk(error):
-        return as_launched(message)
-    if isinstance(error, WakewatchError):
-        return as_launched(str(error))
-    cause = error.orig if isinstance(error, DBAPIError) else error
-    if isinstance(cause, psycopg.errors.InsufficientPrivilege | psycopg.errors.ReadOnlySqlTransaction):
-        return f"The database refused: {cause}\nCheck the role in WAKEWATCH_DATABASE_URL."
-    if isinstance(cause, psycopg.OperationalError):
-        return f"The database stopped the work: {cause}\nCheck the server, then run the command again."
-    return _settings_problem()
+    message = _full_disk(error) or (str(error) if isinstance(error, WakewatchError) else None)
+    return as_launched(message) if message else _settings_problem()
 
 
 def _full_disk(error: Exception) -> str | None:

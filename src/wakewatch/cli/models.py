@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.detectors import Detector
+from wakewatch.cli.options import Learned
+from wakewatch.errors import WakewatchError
 
 app = typer.Typer(invoke_without_command=True)
 
@@ -15,11 +16,10 @@ def models(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
     from wakewatch.config.settings import Settings
-    from wakewatch.sql import query
-    from wakewatch.store.session import connect
+    from wakewatch.store.session import connect, run
 
     with connect(Settings()) as connection:
-        rows = connection.execute(query("models.list")).fetchall()
+        rows = run(connection, "models.list").all()
     for version, detector, current, trained_at, since, until, f1, rate, auc, decision in rows:
         figures = ("AUC {:.3f}", auc), ("macro-F1 {:.3f}", f1), ("{:.1f} alerts per 1,000 hours", rate)
         metrics = (
@@ -34,7 +34,7 @@ def models(context: typer.Context) -> None:
 
 
 @app.command()
-def rollback(detector: Annotated[Detector, typer.Argument(help="Whose model.")]) -> None:
+def rollback(detector: Annotated[Learned, typer.Argument(help="Whose model.")]) -> None:
     """Make the promoted model before the current one current again."""
     _make_current(detector)
 
@@ -45,14 +45,15 @@ def use(version: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="As `m
     _make_current(version)
 
 
-def _make_current(which: Detector | int) -> None:
+def _make_current(which: str | int) -> None:
     from wakewatch.config.settings import Settings
     from wakewatch.console import as_launched
     from wakewatch.store.models import make_current, previous_version
     from wakewatch.store.session import connect
 
     with connect(Settings()) as connection:
-        version = previous_version(connection, which) if isinstance(which, Detector) else which
+        if not (version := previous_version(connection, which) if isinstance(which, str) else which):
+            raise WakewatchError(f"No {which} model was promoted before the current one.")
         detector = make_current(connection, version)
     text = (
         f"Version {version} is now the {detector} model. Scored hours keep theirs until `wakewatch rescore`."

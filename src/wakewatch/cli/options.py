@@ -1,9 +1,11 @@
 """Options that several commands take."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import typer
+
+from wakewatch.models.registry import KINDS, LEARNED
 
 
 def _time(text: str) -> datetime:
@@ -30,15 +32,8 @@ LARGEST_ID = 2**31 - 1
 AlertId = Annotated[int, typer.Argument(metavar="ID", min=1, max=LARGEST_ID, help="As `alerts` lists it.")]
 Mmsi = Annotated[int | None, typer.Option(min=1, max=LARGEST_ID, help="Only this vessel.")]
 Zone = Annotated[str | None, typer.Option(help="Only in the zone of this name.")]
-Kind = Literal[
-    "position",
-    "course",
-    "speed",
-    "imitation",
-    "speed_limit",
-    "no_entry",
-    "closure_fishing",
-    "type_change",
-    "shared_mmsi",
-    "dark",
-]
+if TYPE_CHECKING:
+    Kind: TypeAlias = str
+    Learned: TypeAlias = str
+else:
+    Kind, Learned = Literal[KINDS], Literal[tuple(LEARNED)]

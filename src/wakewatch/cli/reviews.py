@@ -43,9 +43,8 @@ def silence(
     """Silence the alerts on a vessel, kind or zone for a period. With no options, lists the silences."""
     from wakewatch.config.settings import Settings
     from wakewatch.periods import period_between
-    from wakewatch.sql import query
     from wakewatch.store import reviews
-    from wakewatch.store.session import connect
+    from wakewatch.store.session import connect, run
 
     with connect(Settings()) as connection:
         if lift:
@@ -56,7 +55,7 @@ def silence(
             )
         elif mmsi or kind or zone or since or note:
             raise WakewatchError("A silence needs an end. Give it with --until.")
-        for number, *scope, start, end, why in connection.execute(query("alerts.silences")):
+        for number, *scope, start, end, why in run(connection, "alerts.silences"):
             covers = ", ".join(
                 f"{w} {v}" for w, v in zip(("vessel", "kind", "zone"), scope, strict=True) if v
             )
@@ -65,4 +64,4 @@ def silence(
                     f"{number}  {covers}: {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC. {why or ''}"
                 )
             )
-        typer.echo(f"Silenced alerts: {next(connection.execute(query('alerts.silenced')))[0]:,}.")
+        typer.echo(f"Silenced alerts: {run(connection, 'alerts.silenced').scalar():,}.")

@@ -7,18 +7,17 @@ import typer
 
 from wakewatch.cli.options import End, Start, Until
 from wakewatch.console import as_launched
+from wakewatch.deploy.prefect_api import prefect_api
 
 
 def score(until: Until = None) -> None:
     """Score the reports that are new, and write verdicts and alerts."""
-    from wakewatch.orchestration import choose_orchestration
-
-    choose_orchestration()
     # XGBoost loads scikit-learn if it can, which slows a small run and does nothing for scoring.
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
-    from wakewatch.flows import score as flow
+    with prefect_api():
+        from wakewatch.flows import score as flow
 
-    typer.echo(as_launched(str(flow.score(until))))
+        typer.echo(as_launched(str(flow.score(until))))
 
 
 def rescore(
@@ -30,9 +29,7 @@ def rescore(
     ] = False,
 ) -> None:
     """Score a period again, with the current models and any reports that came too late."""
-    from wakewatch.orchestration import choose_orchestration
+    with prefect_api():
+        from wakewatch.flows import rescore as flow
 
-    choose_orchestration()
-    from wakewatch.flows import rescore as flow
-
-    typer.echo(as_launched(str(flow.rescore(since, until, drop_empty))))
+        typer.echo(as_launched(str(flow.rescore(since, until, drop_empty))))

@@ -17,17 +17,17 @@ def status(
     from wakewatch.monitoring.disks import watch_disks
     from wakewatch.monitoring.health import read_health
     from wakewatch.monitoring.runs import publish_settings
-    from wakewatch.sql import query
-    from wakewatch.store.session import connect
+    from wakewatch.store.session import connect, run
 
     settings = Settings()
-    if accept_traffic:
-        with connect(settings) as connection:
-            connection.execute(query("health.accept_traffic"))
-    # Judged by this command's settings, but only runs change what the views go by.
-    with connect(settings) as connection, connection.transaction(force_rollback=True):
-        publish_settings(connection, settings)
-        watch_disks(connection, settings)
-        health = read_health(connection)
+    with connect(settings) as connection:
+        if accept_traffic:
+            run(connection, "health.accept_traffic")
+        # Judged by this command's settings, but only runs change what the views go by.
+        with connection.begin() as trial:
+            publish_settings(connection, settings)
+            watch_disks(connection, settings)
+            health = read_health(connection)
+            trial.rollback()
     typer.echo(as_launched(str(health)))
     raise typer.Exit(int(bool(health.problems)))

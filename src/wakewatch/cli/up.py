@@ -37,8 +37,8 @@ def deploy(
 ) -> None:
     """Register the work pool and the schedules with the Prefect server in PREFECT_API_URL."""
     from wakewatch.config.settings import Settings
+    from wakewatch.deploy.prefect_api import check_configured_server
     from wakewatch.deploy.prefect_file import checked_file
-    from wakewatch.orchestration import choose_orchestration
 
     settings, path = Settings(), checked_file(prefect_file)
     if not os.environ.get("PREFECT_API_URL"):
@@ -46,7 +46,7 @@ def deploy(
             "Set PREFECT_API_URL to your Prefect server, as in http://127.0.0.1:4200/api. "
             "`wakewatch up` needs none."
         )
-    choose_orchestration()
+    check_configured_server()
     from wakewatch.deploy.registration import WORKER, register
 
     register(path)

@@ -1,13 +1,12 @@
 """`wakewatch zones`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from wakewatch.console import as_launched, printable
-
-Kind = Literal["port", "anchorage", "speed_limit", "no_entry", "closure"]
+from wakewatch.models.ais.zones import ZoneKind
 
 
 def zones(
@@ -15,7 +14,7 @@ def zones(
         list[Path] | None,
         typer.Argument(help="GeoJSON, GeoPackage or Shapefile. Without any, lists the zones."),
     ] = None,
-    kind: Annotated[Kind | None, typer.Option(help="Of all zones in the files.")] = None,
+    kind: Annotated[ZoneKind | None, typer.Option(help="Of all zones in the files.")] = None,
     speed_limit: Annotated[float | None, typer.Option(min=0.1, max=100, help="In knots.")] = None,
     season: Annotated[str | None, typer.Option(help="Each year's first and last day: 05-01/08-16.")] = None,
     name_field: Annotated[str | None, typer.Option(help="The field that names each zone.")] = None,
@@ -26,13 +25,11 @@ def zones(
     """Load, list or remove ports, anchorages, speed limits, no-entry areas and fishing closures."""
     from wakewatch.config.settings import Settings
     from wakewatch.ingest.zones import ZoneOptions, read_zones
-    from wakewatch.models.ais.zones import ZoneKind
     from wakewatch.monitoring.runs import publish_settings
-    from wakewatch.sql import query
-    from wakewatch.store.session import connect
+    from wakewatch.store.session import connect, run
     from wakewatch.store.zones import remove_zone, store_zones
 
-    options = ZoneOptions(ZoneKind(kind) if kind else None, speed_limit, season, name_field, layer, crs)
+    options = ZoneOptions(kind, speed_limit, season, name_field, layer, crs)
     loaded, settings = [zone for path in files or [] for zone in read_zones(path, options)], Settings()
     with connect(settings) as connection:
         if remove:
@@ -40,7 +37,7 @@ def zones(
         if loaded:
             publish_settings(connection, settings)  # seasons go by its time zone
             store_zones(connection, loaded)
-        rows = connection.execute(query("zones.list")).fetchall()
+        rows = run(connection, "zones.list").all()
     for name, its_kind, limit, its_season, km2, lat, lon in rows:
         rules = [
             its_kind,

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, Field, NonNegativeFloat, SecretStr
+from pydantic import BaseModel, Field, NonNegativeFloat, SecretStr, create_model
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -19,22 +20,23 @@ from pydantic_settings import (
 from wakewatch.config.source import SourceSettings
 from wakewatch.console import LAUNCHER_VARIABLE
 from wakewatch.errors import WakewatchError
-from wakewatch.models.anomaly.settings import AnomalySettings
-from wakewatch.models.imitation.settings import ImitationSettings
+from wakewatch.models.registry import DETECTORS, RULES
 from wakewatch.models.settings import Section
 
 PREFIX, CONFIG_VARIABLE = "WAKEWATCH_", "WAKEWATCH_CONFIG"
 DEMO_TRAINING = {"training_minutes": 3.0, "population": 8, "generations": 5}
 
 
-class RuleSettings(Section):
-    speed_limit: bool = True
-    no_entry: bool = True
-    closure_fishing: bool = True
-    type_change: bool = True
-    shared_mmsi: bool = True
-    dark: bool = True
-    jump: bool = True
+# A switch for each rule, and a table for each detector that declares settings.
+_SWITCHES: dict[str, Any] = dict.fromkeys(RULES, (bool, True))
+_TABLES: dict[str, Any] = {
+    name: (each.settings, each.settings()) for name, each in DETECTORS.items() if each.settings.model_fields
+}
+RuleSwitches = create_model("RuleSwitches", __base__=Section, __module__=__name__, **_SWITCHES)
+if TYPE_CHECKING:
+    DetectorSettings = BaseSettings
+else:
+    DetectorSettings = create_model("DetectorSettings", __base__=BaseSettings, **_TABLES)
 
 
 class HealthSettings(Section):
@@ -60,7 +62,7 @@ class RetentionSettings(Section):
     daily_reports_days: float | None = Field(None, ge=1, le=36600)
 
 
-class Settings(BaseSettings):
+class Settings(DetectorSettings):
     """Read from `WAKEWATCH_*` variables first, then from `config_file`."""
 
     model_config = SettingsConfigDict(
@@ -80,27 +82,30 @@ class Settings(BaseSettings):
     time_zone: ZoneInfo = ZoneInfo("UTC")
     retry_after_s: tuple[NonNegativeFloat, ...] = Field((15, 60, 240), max_length=50)
     dask_scheduler: str | None = None
-    rules: RuleSettings = RuleSettings()
+    rules: RuleSwitches = RuleSwitches()
     health: HealthSettings = HealthSettings()
     notify: NotifySettings = NotifySettings()
     retention: RetentionSettings = RetentionSettings()
     source: SourceSettings = SourceSettings()
-    anomaly: AnomalySettings = AnomalySettings()
-    imitation: ImitationSettings = ImitationSettings()
+
+    def of(self, detector: str) -> Any:
+        """The detector's own settings, or None if it declares none."""
+        return getattr(self, detector) if detector in _TABLES else None
+
+    def runs(self, detector: str) -> bool:
+        return getattr(self.rules, detector, True)
 
     def for_demo(self) -> "Settings":
         """An embedded database of the demo's own, and a short training unless one is set."""
-        quick = {
-            key: value for key, value in DEMO_TRAINING.items() if key not in self.anomaly.model_fields_set
-        }
-        anomaly = self.anomaly.model_copy(update=quick)
+        anomaly = self.of("anomaly")
+        quick = {key: value for key, value in DEMO_TRAINING.items() if key not in anomaly.model_fields_set}
         own: dict[str, object] = {
-            "database_url": None,
             "home": self.home / "demo",
             "source": SourceSettings(),
+            "notify": NotifySettings(),
         }
-        own |= {"dask_scheduler": None, "notify": NotifySettings()}
-        return self.model_copy(update={**own, "anomaly": anomaly})
+        own |= {"database_url": None, "dask_scheduler": None, "anomaly": anomaly.model_copy(update=quick)}
+        return self.model_copy(update=own)
 
     @classmethod
     def settings_customise_sources(

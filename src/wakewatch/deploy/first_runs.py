@@ -5,10 +5,8 @@ from datetime import datetime
 from uuid import UUID
 
 import httpx
-import psycopg
 from prefect import get_client
 from prefect.exceptions import ObjectNotFound
-from sqlalchemy.exc import OperationalError
 
 from wakewatch.config.settings import Settings
 from wakewatch.console import as_launched, console
@@ -48,7 +46,7 @@ class FirstRuns:
         try:
             if not self._is_training():
                 self._start_what_is_due()
-        except (WakewatchError, psycopg.Error, OperationalError, httpx.HTTPError) as error:
+        except (WakewatchError, httpx.HTTPError) as error:
             self._say(f"The first runs have to wait: {error}")
 
     def _is_training(self) -> bool:

@@ -4,10 +4,11 @@ import os
 import secrets
 from pathlib import Path
 
-from psycopg import sql
+from sqlalchemy import Connection
 
+from wakewatch.store.engine import driver
 from wakewatch.store.roles import READER, REVIEWER, ensure_roles
-from wakewatch.store.session import Connection
+from wakewatch.store.session import execute
 
 LOGINS = {"reader": READER, "reviewer": REVIEWER}
 
@@ -30,12 +31,12 @@ def password(home: Path, name: str) -> str:
 def ensure_logins(connection: Connection, home: Path) -> None:
     ensure_roles(connection)
     for login, group in LOGINS.items():
-        role = sql.Identifier(login)
-        if not connection.execute("SELECT 1 FROM pg_roles WHERE rolname = %s", (login,)).fetchone():
-            connection.execute(sql.SQL("CREATE ROLE {}").format(role))
+        if not execute(connection, "SELECT FROM pg_roles WHERE rolname = %(login)s", login=login).rowcount:
+            execute(connection, f"CREATE ROLE {login}")
         # Hashed here, so that the server's log cannot show it.
-        hashed = connection.pgconn.encrypt_password(
+        hashed = driver(connection).pgconn.encrypt_password(
             password(home, login).encode(), login.encode(), b"scram-sha-256"
         )
-        connection.execute(sql.SQL("ALTER ROLE {} LOGIN PASSWORD {}").format(role, hashed.decode()))
-        connection.execute(sql.SQL("GRANT {} TO {}").format(sql.Identifier(group), role))
+        execute(
+            connection, f"ALTER ROLE {login} LOGIN PASSWORD '{hashed.decode()}'; GRANT {group} TO {login}"
+        )

@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import NoReturn
 
 import httpx
-import psycopg
-from sqlalchemy.exc import OperationalError
 
 from wakewatch.config.settings import Settings
 from wakewatch.console import console
@@ -21,11 +19,10 @@ from wakewatch.deploy import prefect_server
 from wakewatch.deploy.embedded.keeper import LOOPBACK, is_vacant
 from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.deploy.logins import LOGINS, ensure_logins, password, password_file
+from wakewatch.deploy.prefect_api import QUIET
 from wakewatch.deploy.supervised import Supervised
 from wakewatch.errors import WakewatchError
-from wakewatch.orchestration import QUIET
-from wakewatch.sql import query
-from wakewatch.store.session import Connection, connect
+from wakewatch.store.session import connect, execute, run
 
 PREFECT_USER = "wakewatch"
 WATCH_S = 900
@@ -53,7 +50,7 @@ def supervise(settings: Settings, port: int, database_port: int, prefect_file: P
         with connect(settings) as connection:
             if not settings.database_url:
                 ensure_logins(connection, home)
-                (listening,) = next(connection.execute("SHOW listen_addresses"))
+                listening = execute(connection, "SHOW listen_addresses").scalar()
                 _tell_of_database(home, database_port, bool(listening))
 
         console.out("Starting Prefect.")
@@ -88,7 +85,7 @@ def _keep_running(settings: Settings, server: Supervised, worker: Supervised) ->
     first_runs, watched_at = FirstRuns(settings), time.monotonic()
     while True:
         if time.monotonic() > watched_at + WATCH_S:  # a run that hangs, or never starts, tells no one
-            notify(settings, None)
+            notify(settings)
             watched_at = time.monotonic()
         if not server.alive:
             console.out("Prefect's server has stopped. Starting it again.")
@@ -105,18 +102,14 @@ def _keep_running(settings: Settings, server: Supervised, worker: Supervised) ->
 
 def _stop_worker(settings: Settings, server: Supervised, worker: Supervised) -> None:
     """The runs that this ends were stopped on request, so they are no failure."""
-    with ExitStack() as stack:
-        with suppress(psycopg.Error, OperationalError, WakewatchError):
-            connection = stack.enter_context(connect(settings))
-            (at_work,) = next(connection.execute(query("runs.at_work")))
-            stack.callback(_record_as_cancelled, connection, at_work)
-        _clear_worker(server, worker)
-
-
-def _record_as_cancelled(connection: Connection, run_ids: list[int]) -> None:
-    time.sleep(POLL_S * bool(run_ids))  # for the database to notice that their processes are gone
-    with suppress(psycopg.Error):
-        connection.execute(query("runs.cancel"), (run_ids,))
+    run_ids = []
+    with suppress(WakewatchError), connect(settings) as connection:
+        run_ids = run(connection, "runs.at_work").scalar_one()
+    _clear_worker(server, worker)
+    if run_ids:
+        time.sleep(POLL_S)  # for the database to notice that their processes are gone
+        with suppress(WakewatchError), connect(settings) as connection:
+            run(connection, "runs.cancel", run_ids=run_ids)
 
 
 def _clear_worker(server: Supervised, worker: Supervised) -> None:

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 import numpy as np
-import psycopg
 import pyarrow as pa
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from wakewatch.errors import WakewatchError
 from wakewatch.ingest.files import ReportFile
@@ -23,10 +21,9 @@ from wakewatch.ingest.rejects import Rejected
 from wakewatch.ingest.reports import EARLIEST
 from wakewatch.ingest.ship_types import LARGEST_TYPE_CODE
 from wakewatch.models.ais.ships import ShipClass, class_of
-from wakewatch.sql import query
 from wakewatch.store.copy import copy_in
-from wakewatch.store.engine import driver
 from wakewatch.store.full_disk import says_no_space, temporary_disk_error
+from wakewatch.store.session import run
 
 UNKNOWN_TYPES = np.flatnonzero(class_of(np.arange(LARGEST_TYPE_CODE + 1)) == ShipClass.UNKNOWN).tolist()
 
@@ -65,9 +62,8 @@ def ingest_file(
 
 
 def _store(engine: Engine, file: ReportFile) -> IngestCounts:
-    with engine.begin() as transaction, TemporaryFile() as spill, closing(_read_ahead(file)) as batches:
-        connection = driver(transaction)
-        connection.execute(query("ingest.begin"))
+    with engine.begin() as connection, TemporaryFile() as spill, closing(_read_ahead(file)) as batches:
+        run(connection, "ingest.begin")
         positions, identities = PositionWriter(connection), IdentityLog(spill)
         for reports in batches:
             if reports["lon"].null_count < len(reports):
@@ -80,7 +76,7 @@ def _store(engine: Engine, file: ReportFile) -> IngestCounts:
         if file.identities:
             identity_hours |= _retyped_hours(connection, positions.changed_hours)
         hours = sorted(positions.changed_hours | identity_hours)
-        connection.execute(query("ingest.mark_hours"), {"hours": hours})
+        run(connection, "ingest.mark_hours", hours=hours)
         _store_rejects(connection, file)
     return IngestCounts(
         stored=positions.stored,
@@ -111,24 +107,24 @@ def _read_ahead(file: ReportFile) -> Generator[pa.Table, None, None]:
             yield reports
 
 
-def _store_identities(connection: psycopg.Connection[Any], identities: IdentityLog) -> set[datetime]:
+def _store_identities(connection: Connection, identities: IdentityLog) -> set[datetime]:
     """Returns the hours that changed."""
     for rows in identities.run_ends():
         copy_in(connection, "pg_temp.staged_identities", rows)
-    values = {"unknown": UNKNOWN_TYPES, "undated": EARLIEST}
-    return {hour for (hour,) in connection.execute(query("ingest.merge_identities"), values, prepare=False)}
+    return set(run(connection, "ingest.merge_identities", unknown=UNKNOWN_TYPES, undated=EARLIEST).scalars())
 
 
-def _retyped_hours(connection: psycopg.Connection[Any], marked: set[datetime]) -> set[datetime]:
+def _retyped_hours(connection: Connection, marked: set[datetime]) -> set[datetime]:
     """The hours, besides those `marked` already, with a report whose vessel may now have another type."""
-    values = {"unknown": UNKNOWN_TYPES, "marked": sorted(marked)}
-    return {hour for (hour,) in connection.execute(query("ingest.retyped_hours"), values, prepare=False)}
+    return set(
+        run(connection, "ingest.retyped_hours", unknown=UNKNOWN_TYPES, marked=sorted(marked)).scalars()
+    )
 
 
-def _store_rejects(connection: psycopg.Connection[Any], file: ReportFile) -> None:
+def _store_rejects(connection: Connection, file: ReportFile) -> None:
     """In place of those from an earlier load of the same path."""
     name = str(file.path.resolve()).encode(errors="replace").decode()
-    connection.execute(query("ingest.forget_rejects"), {"file": name})
+    run(connection, "ingest.forget_rejects", file=name)
     rows = [
         {
             "file": f"{name}/{row.part}" if row.part else name,

@@ -1,17 +1,16 @@
 """Adds reports to `ais.positions`, once each, and the weekly partitions that they need."""
 
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
-import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
-from psycopg import sql
+from sqlalchemy import Connection
 
 from wakewatch.errors import WakewatchError
 from wakewatch.sql import query
 from wakewatch.store.copy import copy_in, points
+from wakewatch.store.session import execute, run
 
 # Every partition slows the planning of later queries, and scrambled dates would ask for a thousand.
 MAX_NEW_WEEKS = 160
@@ -24,7 +23,7 @@ MOTION = ["sog", "cog", "heading"]
 class PositionWriter:
     """Writes one file's reports, in a transaction opened by the query `ingest.begin`."""
 
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.stored = 0
         self.changed_hours: set[datetime] = set()
         self._connection = connection
@@ -42,7 +41,7 @@ class PositionWriter:
             self._ensure_partition(monday)
 
         span = {"first": rows["ts"][0].as_py(), "last": rows["ts"][-1].as_py()}
-        [(latest,)] = self._connection.execute(query("ingest.latest_between"), span, prepare=False)
+        latest = run(self._connection, "ingest.latest_between", **span).scalar()
         doubtful = pc.sum(pc.less_equal(rows["ts"], latest)).as_py() if latest else 0
         copy_in(self._connection, "pg_temp.staged_positions", rows[:doubtful])
         copy_in(self._connection, "ais.positions", rows[doubtful:])
@@ -53,18 +52,17 @@ class PositionWriter:
 
     def finish(self) -> None:
         if self._staged:
-            self._connection.execute("ANALYZE pg_temp.staged_positions (ts, mmsi)")
-            for hour, added in self._connection.execute(query("ingest.merge_positions")):
+            execute(self._connection, "ANALYZE pg_temp.staged_positions (ts, mmsi)")
+            for hour, added in run(self._connection, "ingest.merge_positions"):
                 self.changed_hours.add(hour)
                 self.stored += added
         if self.stored >= ANALYZE_FROM_ROWS:
             for table in ["identities", *map(_partition, sorted(self._weeks))]:
-                self._connection.execute(sql.SQL("ANALYZE {}").format(sql.Identifier("ais", table)))
+                execute(self._connection, f"ANALYZE ais.{table}")
 
     def _ensure_partition(self, monday: date) -> None:
         self._weeks.add(monday)
-        [(exists,)] = self._connection.execute(query("ingest.has_partition"), {"name": _partition(monday)})
-        if exists:
+        if run(self._connection, "ingest.has_partition", name=_partition(monday)).scalar():
             return
         self._new_weeks += 1
         if self._new_weeks > MAX_NEW_WEEKS:
@@ -72,11 +70,8 @@ class PositionWriter:
                 f"The reports fall in more than {MAX_NEW_WEEKS} new weeks, from {min(self._weeks)} to "
                 f"{max(self._weeks)}. Check the file's dates, and if they are right, split it by year."
             )
-        start = datetime.combine(monday, time(), UTC)
-        statement = sql.SQL(query("ingest.add_partition")).format(
-            partition=sql.Identifier("ais", _partition(monday)), start=start, stop=start + timedelta(weeks=1)
-        )
-        self._connection.execute(statement)
+        week = {"partition": _partition(monday), "monday": monday, "next_monday": monday + timedelta(weeks=1)}
+        execute(self._connection, query("ingest.add_partition").format(**week))
 
 
 def _without_repeats(reports: pa.Table) -> pa.Table:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+from sqlalchemy import Connection
 
 from wakewatch.config.settings import Settings
 from wakewatch.config.source import OWN_POSITIONS
-from wakewatch.sql import query
 from wakewatch.store.problems import Problem, record_problems
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run
 
 GB, DAY = 10**9, timedelta(days=1)
 LEAST_FREE_BYTES = GB  # PostgreSQL's write-ahead log alone can grow by this much
@@ -32,7 +32,7 @@ def watch_disks(connection: Connection, settings: Settings) -> None:
     for disk in _measure(connection, settings):
         daily_bytes = _daily_growth(connection, settings, disk)
         days_left = disk.free_bytes / daily_bytes if daily_bytes > 0 else None
-        connection.execute(query("health.note_disk"), {**vars(disk), "now": now, "days_left": days_left})
+        run(connection, "health.note_disk", now=now, days_left=days_left, **vars(disk))
         text = f"{disk.place} has {disk.free_bytes / GB:,.1f} GB free"
         text += "." if days_left is None else f", enough for about {days_left:,.0f} days."
         if disk.free_bytes < max(LEAST_FREE_BYTES, settings.health.disk_days * daily_bytes):
@@ -56,14 +56,14 @@ def _measure(connection: Connection, settings: Settings) -> Iterator[Disk]:
             usage = shutil.disk_usage(existing)
             yield Disk(f"The disk of {folder}", usage.total, usage.free)
     if room_gb := settings.health.database_gb:
-        (used,) = next(connection.execute(query("health.database_size")))
+        used = run(connection, "health.database_size").scalar_one()
         yield Disk("The database's room", int(room_gb * GB), max(int(room_gb * GB) - used, 0))
 
 
 def _daily_growth(connection: Connection, settings: Settings, disk: Disk) -> float:
-    days = connection.execute(query("health.disk_days"), vars(disk)).fetchall()
+    days = run(connection, "health.disk_days", **vars(disk)).all()
     if len(days) < LEAST_MEASUREMENTS:
-        (reports,) = next(connection.execute(query("health.daily_reports")))
+        reports = run(connection, "health.daily_reports").scalar_one()
         stored = settings.source.positions == OWN_POSITIONS and not settings.source.url
         return reports * (BYTES_PER_STORED_REPORT if stored else BYTES_PER_SCORED_REPORT)
     day, free_bytes = np.array(days, float).T

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
-from psycopg.rows import namedtuple_row
+from sqlalchemy import Connection
 
 from wakewatch.console import printable
-from wakewatch.sql import query
+from wakewatch.store.late_reports import describe_late_reports
 from wakewatch.store.problems import Problem
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run
 from wakewatch.wording import duration
 
 # What to do about each problem that the view finds. Those that runs record come with their own words.
@@ -37,10 +36,10 @@ class Health:
 
 
 def read_health(connection: Connection) -> Health:
-    h: Any = next(connection.cursor(row_factory=namedtuple_row).execute(query("health.view")))
+    h = run(connection, "health.view").one()
     problems = {name: ADVICE[name] for name in (h.problems or "").split(", ") if name in ADVICE}
     if problems.pop("failed run", None):
-        for flow, started_at, status, message in connection.execute(query("health.failed_flows")):
+        for flow, started_at, status, message in run(connection, "health.failed_flows"):
             said = f": {message}" if message else "."
             problems[f"failed {flow}"] = f"The {flow} run of {started_at:%Y-%m-%d %H:%M} UTC {status}{said}"
     facts = {
@@ -60,13 +59,11 @@ def read_health(connection: Connection) -> Health:
         facts["Alert rate"] = (
             f"{h.alert_rate:.1f} per 1,000 hours under way; the budget is {h.alert_budget:g}"
         )
-    if h.too_late_reports:
-        from wakewatch.scoring.lateness import too_late
-
-        facts["Too late"] = str(too_late(connection))
-        if "late reports" in problems:
-            problems["late reports"] += facts.pop("Too late")
-    for problem, subject, detail, is_fault in connection.execute(query("health.problems")):
+    if (late := describe_late_reports(connection)) and "late reports" in problems:
+        problems["late reports"] += late
+    elif late:
+        facts["Too late"] = late
+    for problem, subject, detail, is_fault in run(connection, "health.problems"):
         if is_fault:
             problems[f"{problem}: {subject}"] = printable(detail)
         else:

@@ -1,4 +1,4 @@
-"""The record of runs, which `reporting.health` reads, whoever started them."""
+"""Records each run of a flow in the database, where `reporting.runs` and `reporting.health` show it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from threading import Event, Thread
 
 import psycopg
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import Connection
 
 from wakewatch.config.settings import Settings
 from wakewatch.errors import PartlyDoneError, UnreachableError, WakewatchError
 from wakewatch.monitoring.disks import watch_disks
-from wakewatch.monitoring.notices import notify
-from wakewatch.sql import query
-from wakewatch.store.full_disk import full_disk_message
-from wakewatch.store.session import Connection, connect
+from wakewatch.store.session import connect, run
 from wakewatch.store.time_zones import zone_for_sql
 
 HEARTBEAT_S = 60  # reporting.runs allows five times this
@@ -22,65 +19,49 @@ HEARTBEAT_S = 60  # reporting.runs allows five times this
 
 @dataclass
 class Run:
-    outcome: object = None  # what the flow returned, or raised
+    result: object = None  # which the flow sets before it ends
 
-    @property
-    def failed(self) -> bool:
-        return isinstance(self.outcome, Exception)
 
-    @property
-    def cancelled(self) -> bool:
-        """By Ctrl-C, or by a signal that Prefect passes on."""
-        return isinstance(self.outcome, BaseException) and not self.failed
-
-    @property
-    def message(self) -> str:
-        if self.cancelled:
-            return "Stopped on request."
-        if isinstance(self.outcome, list):
-            return "\n".join(map(str, self.outcome))
-        named = self.failed and not isinstance(self.outcome, WakewatchError)
-        return f"{type(self.outcome).__name__}: " * named + str(self.outcome)
+def describe(result: object) -> str:
+    """What a flow returned or raised, in words."""
+    if isinstance(result, list):
+        return "\n".join(map(str, result))
+    is_bug = isinstance(result, Exception) and not isinstance(result, WakewatchError)
+    return f"{type(result).__name__}: " * is_bug + str(result)
 
 
 @contextmanager
 def recorded(settings: Settings, flow: str) -> Iterator[Run]:
     """A run holds a lock while it lives, so one that was killed shows as crashed.
 
-    A database that is away does not stop it from starting: the flow may outwait that.
+    A database that is away does not stop it from starting, since its tasks may be tried again.
     """
-    run, run_id = Run(), None
+    this, run_id = Run(), None
     with ExitStack() as held:
-        with suppress(psycopg.OperationalError, OperationalError, UnreachableError):
-            connection = held.enter_context(connect(settings))
+        with suppress(UnreachableError), ExitStack() as starting:
+            connection = starting.enter_context(connect(settings))
             publish_settings(connection, settings)
-            (run_id, _) = next(connection.execute(query("runs.begin"), {"flow": flow}))
-            held.enter_context(_heartbeat(connection, run_id))
+            run_id = run(connection, "runs.begin", flow=flow).scalar_one()
+            starting.enter_context(_heartbeat(connection, run_id))
+            held.callback(starting.pop_all().close)
         try:
-            yield run
+            yield this
         except BaseException as error:
-            message = full_disk_message(error, settings)
-            run.outcome = WakewatchError(message) if message else error
+            this.result = error
             raise
         finally:
+            failed = isinstance(this.result, Exception)
+            # By Ctrl-C, or by a signal that Prefect passes on.
+            cancelled = isinstance(this.result, BaseException) and not failed
             row = {
-                "run_id": run_id,
-                "flow": flow,
-                "failed": None if run.cancelled else run.failed,
-                "cancelled": run.cancelled,
-                "partly_done": isinstance(run.outcome, PartlyDoneError),
-                "message": run.message,
+                "failed": None if cancelled else failed,
+                "cancelled": cancelled,
+                "partly_done": isinstance(this.result, PartlyDoneError),
+                "message": "Stopped on request." if cancelled else describe(this.result),
             }
-            unrecorded = f"The {flow} run failed: {run.message}" if run.failed else None
-            with (
-                suppress(psycopg.OperationalError, OperationalError, UnreachableError),
-                connect(settings) as end,
-            ):
-                end.execute(query("runs.end" if run_id else "runs.add"), row)
-                unrecorded = None
+            with suppress(UnreachableError), connect(settings) as end:
+                run(end, "runs.end" if run_id else "runs.add", run_id=run_id, flow=flow, **row)
                 watch_disks(end, settings)
-            if not run.cancelled:
-                notify(settings, unrecorded)
 
 
 @contextmanager
@@ -90,8 +71,8 @@ def _heartbeat(connection: Connection, run_id: int) -> Iterator[None]:
 
     def beat() -> None:
         while not ended.wait(HEARTBEAT_S):
-            with suppress(psycopg.Error):
-                connection.execute(query("runs.beat"), (run_id,))
+            with suppress(psycopg.Error, UnreachableError):
+                run(connection, "runs.beat", run_id=run_id)
 
     (thread := Thread(target=beat, daemon=True)).start()
     try:
@@ -103,9 +84,11 @@ def _heartbeat(connection: Connection, run_id: int) -> Iterator[None]:
 
 def publish_settings(connection: Connection, settings: Settings) -> None:
     """Those that the views need."""
-    row = {
-        "time_zone": zone_for_sql(connection, settings.time_zone),
-        "alert_budget": settings.anomaly.alerts_per_1000_hours,
+    zone, budget = zone_for_sql(connection, settings.time_zone), settings.of("anomaly").alerts_per_1000_hours
+    run(
+        connection,
+        "runs.publish_settings",
+        time_zone=zone,
+        alert_budget=budget,
         **settings.health.model_dump(),
-    }
-    connection.execute(query("runs.publish_settings"), row)
+    )

@@ -11,7 +11,7 @@ from wakewatch.monitoring.health import Health
 from wakewatch.periods import Period
 from wakewatch.report.coverage import Coverage
 from wakewatch.report.phrases import counted, span
-from wakewatch.scoring.evidence import EVIDENCE_EACH_WAY
+from wakewatch.store.evidence import EVIDENCE_EACH_WAY
 
 
 @dataclass(frozen=True)

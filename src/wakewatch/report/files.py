@@ -8,6 +8,7 @@ from io import StringIO
 from pathlib import Path
 
 from psycopg import ClientCursor
+from sqlalchemy import Connection
 
 from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
@@ -15,8 +16,9 @@ from wakewatch.report.contents import Contents
 from wakewatch.report.exports import as_geojson, as_workbook
 from wakewatch.report.reading import read_contents, read_scenery
 from wakewatch.sql import query
+from wakewatch.store.engine import driver
 from wakewatch.store.export import export_csv
-from wakewatch.store.session import Connection, connect
+from wakewatch.store.session import connect, run
 from wakewatch.store.time_zones import zone_for_sql
 
 SUFFIXES = ".html", ".csv", ".xlsx", ".geojson"
@@ -35,8 +37,8 @@ def write_report(
     for path in paths:
         if path.suffix.lower() not in SUFFIXES:
             raise WakewatchError(f"Cannot tell the format of {path}. End it in one of {', '.join(SUFFIXES)}.")
-    with connect(settings) as connection, connection.transaction():
-        connection.execute(query("report.snapshot"))
+    with connect(settings) as connection, connection.begin():
+        run(connection, "report.snapshot")
         contents = read_contents(connection, since, until, settings.time_zone, demo_remark)
         for path in paths:
             _replace(path, _render(connection, contents, path.suffix.lower(), top))
@@ -55,13 +57,14 @@ def _render(connection: Connection, contents: Contents, suffix: str, top: int) -
     if suffix == ".xlsx":
         return as_workbook(contents)
     if suffix == ".geojson":
-        tracks = connection.execute(query("report.tracks"), ([alert.alert_id for alert in contents.alerts],))
-        return as_geojson(contents, dict(tracks.fetchall()))
+        tracks = run(connection, "report.tracks", ids=[alert.alert_id for alert in contents.alerts])
+        return as_geojson(contents, {row.alert_id: row.line for row in tracks})
     if suffix == ".csv":
-        with connection.transaction(force_rollback=True):
-            connection.execute(query("report.show_times_in"), (zone_for_sql(connection, contents.time_zone),))
-            alerts = ClientCursor(connection).mogrify(query("report.alerts"), vars(contents.period))
-            export_csv(connection, alerts, text := StringIO())
+        with connection.begin_nested() as savepoint:
+            run(connection, "report.show_times_in", zone=zone_for_sql(connection, contents.time_zone))
+            alerts = ClientCursor(driver(connection)).mogrify(query("report.alerts"), vars(contents.period))
+            export_csv(driver(connection), alerts, text := StringIO())
+            savepoint.rollback()
         return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles Chinese
     from wakewatch.report.page import as_page  # matplotlib is slow to import
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from psycopg.rows import class_row
+from sqlalchemy import Connection
 
 from wakewatch.errors import WakewatchError
 from wakewatch.models.ais.lanes import Lanes
@@ -15,9 +15,8 @@ from wakewatch.periods import FAR_AHEAD, LONG_AGO, Period, aware, period_between
 from wakewatch.report.contents import Alert, Contents, Exhibit, Scenery
 from wakewatch.report.coverage import Coverage, Hour, find_gaps
 from wakewatch.report.phrases import span
-from wakewatch.scoring.evidence import evidence_of
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.store.evidence import evidence_of
+from wakewatch.store.session import run
 from wakewatch.store.zones import stored_zones
 from wakewatch.wording import duration
 
@@ -33,11 +32,11 @@ def read_contents(
     time_zone: ZoneInfo,
     demo_remark: str | None,
 ) -> Contents:
-    first, frontier = next(connection.execute(query("report.scored")))
+    first, frontier = run(connection, "report.scored").one()
     now = datetime.now(UTC)
     reached = (frontier or now).replace(second=0, microsecond=0) + MINUTE
     period = _period(aware(since), aware(until), first, reached)
-    alerts = connection.cursor(row_factory=class_row(Alert)).execute(query("report.alerts"), vars(period))
+    alerts = [Alert(**row) for row in run(connection, "report.alerts", **vars(period)).mappings()]
     coverage, health = _coverage(connection, period, reached), read_health(connection)
     if demo_remark:
         health = replace(health, problems={k: v for k, v in health.problems.items() if k not in AGEING})
@@ -49,22 +48,21 @@ def read_contents(
             age, last = duration(now - frontier), span(frontier, frontier, time_zone)
             warnings.insert(0, f"Nothing has been watched for {age}: the last report scored is of {last}.")
         warnings += problems.values()
-    return Contents(period, time_zone, alerts.fetchall(), coverage, health, warnings, demo_remark)
+    return Contents(period, time_zone, alerts, coverage, health, warnings, demo_remark)
 
 
 def read_scenery(connection: Connection, contents: Contents, top: int) -> Scenery:
     @cache
     def lanes_of(version: int | None) -> Lanes | None:
-        key = {"version": version}
-        found = connection.execute(query("report.lanes"), key, binary=True).fetchone()
-        return Lanes(**unpack(found[0])) if found else None
+        found = run(connection, "report.lanes", version=version).scalar()
+        return Lanes(**unpack(found)) if found else None
 
     exhibits = [
         Exhibit(
             alert,
             evidence_of(connection, alert.alert_id),
             lanes_of(alert.model_version),
-            *next(connection.execute(query("report.record"), (alert.mmsi, alert.alert_id))),
+            *run(connection, "report.record", mmsi=alert.mmsi, alert_id=alert.alert_id).one(),
         )
         for alert in [alert for alert in contents.alerts if alert.stands][:top]
     ]
@@ -86,7 +84,7 @@ def _period(
 
 def _coverage(connection: Connection, period: Period, reached: datetime) -> Coverage:
     whole = vars(period.whole_hours())
-    hours = [Hour(*row) for row in connection.execute(query("report.hours"), whole)]
-    (quiet_reports,) = next(connection.execute(query("report.quiet_hour"), whole))
-    (vessels,) = next(connection.execute(query("report.vessels"), whole))
+    hours = [Hour(*row) for row in run(connection, "report.hours", **whole)]
+    quiet_reports = run(connection, "report.quiet_hour", **whole).scalar_one()
+    vessels = run(connection, "report.vessels", **whole).scalar_one()
     return Coverage(hours, vessels, find_gaps(period, hours, quiet_reports, reached))

@@ -5,12 +5,14 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
 from rich.console import Console
 from rich.table import Table
+from sqlalchemy import Connection
 
 from wakewatch.console import as_launched, printable
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.store.evidence import evidence_of
+from wakewatch.store.session import run
 
 SHOWN_REPORTS = 16
 
@@ -41,25 +43,20 @@ def show_alert(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
     _print(f"Why:     {alert.reason}")
     if alert.follows_alert_id:
         _print(f"Follows: alert {alert.follows_alert_id}, whose review does not cover this")
-    for at, reviewer, status, kind, note in connection.execute(query("alerts.reviews"), (alert.alert_id,)):
+    for at, reviewer, status, kind, note in run(connection, "alerts.reviews", alert_id=alert.alert_id):
         _print(
             f"Review:  {status} as {kind} by {reviewer}, {at.astimezone(zone):%Y-%m-%d %H:%M}. {note or ''}"
         )
-    for other, kind, status, at in connection.execute(query("alerts.others"), (alert.mmsi, alert.alert_id)):
+    for other, kind, status, at in run(connection, "alerts.others", mmsi=alert.mmsi, alert_id=alert.alert_id):
         _print(f"Also:    alert {other}, {kind}, {status}, {at.astimezone(zone):%Y-%m-%d %H:%M}")
     _show_evidence(connection, alert, zone)
     _print(as_launched(f"To decide: `wakewatch review {alert.alert_id} confirm` or `dismiss`."))
 
 
 def _show_evidence(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
-    """Read here as plain arrays, which spares the command the start-up of the track code."""
-    import numpy as np
-
-    from wakewatch.models.packing import unpack
-
-    if not (found := connection.execute(query("alerts.evidence"), (alert.alert_id,)).fetchone()):
+    if (evidence := evidence_of(connection, alert.alert_id)) is None:
         return
-    reports = unpack(found[0])
+    reports = evidence.arrays()
     start, end, times = alert.started_at.timestamp(), alert.ended_at.timestamp(), reports["time_s"]
     marks = np.linspace(max(times[0], start - 900), min(times[-1], end + 900), SHOWN_REPORTS)
     rows = np.unique(np.searchsorted(times, [*marks, alert.key_at.timestamp()]).clip(max=len(times) - 1))

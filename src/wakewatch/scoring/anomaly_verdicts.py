@@ -2,32 +2,40 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
+from sqlalchemy import Connection
 
-from wakewatch.detectors import Detector
+from wakewatch.config.settings import Settings
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.windows import cut_windows
 from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.episodes import EPISODES, PLAIN_JUMP_M, Finding
 from wakewatch.models.anomaly.kinds import WINDOWING, Kind
-from wakewatch.models.anomaly.model import AnomalyModel
 from wakewatch.models.columns import vessel_time_key
 from wakewatch.periods import Period
-from wakewatch.sql import query
-from wakewatch.store.alerts import reconcile
+from wakewatch.scoring.vessels import Vessels
+from wakewatch.store.alerts import Written, reconcile
 from wakewatch.store.copy import copy_in
-from wakewatch.store.due import Due
-from wakewatch.store.session import Connection, array_text
+from wakewatch.store.progress import Due
+from wakewatch.store.session import run, run_for_each
+
+if TYPE_CHECKING:
+    from wakewatch.models.anomaly.model import AnomalyModel
 
 # Findings lie within their windows or the ones before, and join others a gap away.
 REACH = EPISODES.gap + timedelta(minutes=WINDOWING.length_min)
 
 
-def write_verdicts(
-    connection: Connection, model: AnomalyModel, history: History, due: Due
-) -> tuple[int, list[int]]:
-    """Returns the number of windows, and the vessels that have a locked alert."""
+def write(
+    connection: Connection,
+    settings: Settings,
+    model: "AnomalyModel",
+    history: History,
+    vessels: Vessels,
+    due: Due,
+) -> Written:
     tracks = history.tracks
     windows = cut_windows(tracks, WINDOWING, tracks.under_way)
     wanted = due.holds(windows.mmsi, windows.minute)
@@ -56,13 +64,16 @@ def write_verdicts(
             **probabilities,
         )
         copy_in(connection, "wakewatch.anomaly_windows", rows)
-        connection.cursor().executemany(
-            query("verdicts.add_finding"),
+        run_for_each(
+            connection,
+            "verdicts.add_finding",
             ({"slot": slot, **vars(finding)} for slot, finding in zip(slots, findings, strict=True)),
         )
 
     period = Period(due.period.since - REACH, due.period.until + REACH)
-    scope = {"vessels": array_text(due.vessels), "plain_jump_m": PLAIN_JUMP_M, **vars(period)}
-    stored = [Finding(*row) for row in connection.execute(query("verdicts.findings"), scope, prepare=False)]
-    locked = reconcile(connection, Detector.ANOMALY, due.vessels, period, stored, EPISODES, due.version)
-    return int(wanted.sum()), locked
+    found = run(
+        connection, "verdicts.findings", vessels=due.vessels, plain_jump_m=PLAIN_JUMP_M, **vars(period)
+    )
+    stored = [Finding(*row) for row in found]
+    written = reconcile(connection, "anomaly", due.vessels, period, stored, EPISODES, due.version)
+    return replace(written, windows=int(wanted.sum()))

@@ -1,164 +1,209 @@
-"""Scores what is due in a batch of hours, for all vessels or one share of them, in one transaction.
+"""Chooses the next batch of due hours, and scores it in one transaction.
 
-Each detector and each rule writes under a savepoint of its own. What one of them cannot do stays due for it
-alone, and holds up no other.
+Each detector writes under a savepoint of its own. What one cannot do stays due for it alone.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
-from importlib import import_module
-from typing import Any
+from functools import partial
 
 import numpy as np
+from sqlalchemy import Connection
 
 from wakewatch.config.settings import Settings
-from wakewatch.detectors import RULES, Detector, Watcher
 from wakewatch.models.ais.history import History
 from wakewatch.models.ais.tracks import clean
-from wakewatch.models.columns import Ints, split_key, stable_hash, vessel_time_key
-from wakewatch.models.rules.kinds import Rule
+from wakewatch.models.columns import Ints, run_starts, split_key, stable_hash, vessel_time_key
+from wakewatch.models.registry import DETECTORS, LEARNED, RULES
 from wakewatch.periods import HOUR, INSTANT, Period
-from wakewatch.scoring.digests import add_due, context_of, hours_reached
+from wakewatch.scoring import anomaly_verdicts, imitation_verdicts
+from wakewatch.scoring.contexts import ALL_RULES, context_of, hours_reached
 from wakewatch.scoring.losses import lost_many_reports, seen_counts
 from wakewatch.scoring.outcome import Outcome
-from wakewatch.scoring.rule_alerts import write_findings
+from wakewatch.scoring.planning import current_versions
+from wakewatch.scoring.rule_findings import write_findings
 from wakewatch.scoring.vessels import Vessels, refresh_vessels
-from wakewatch.source.identities import Identities
-from wakewatch.source.reader import unpack_array
-from wakewatch.sql import query
-from wakewatch.store.due import Due
-from wakewatch.store.models import load_model
-from wakewatch.store.session import Connection, array_text
+from wakewatch.source.connections import Connections
+from wakewatch.store.alerts import Written
+from wakewatch.store.copy import unpack_array
+from wakewatch.store.models import UnusableModelError, load_model
+from wakewatch.store.progress import Due, add_due
+from wakewatch.store.session import run, transaction
 
-Work = list[tuple[Detector | Rule, Due]]
+BATCH_REPORTS, BATCH_HOURS = 5_000_000, 72
+LONGEST_PAUSE = 6 * HOUR  # between due hours of one batch; any longer costs more than a new batch's context
+# Each learned detector has tables of verdicts of its own.
+VERDICT_WRITERS: dict[str, Callable[..., Written]] = {
+    "anomaly": anomaly_verdicts.write,
+    "imitation": imitation_verdicts.write,
+}
+
+Work = list[tuple[str, Due]]  # by detector
 
 
-def score_due(
-    identities: Identities,
+@dataclass(frozen=True)
+class Shard:
+    """One of several shares of the vessels, which workers score side by side."""
+
+    number: int = 0
+    count: int = 1
+
+
+ALL_VESSELS = Shard()
+
+
+def next_batch(connection: Connection, since: datetime, unusable: Collection[int]) -> Period | None:
+    """The oldest due hours from a time on, as many as fit in memory, apart from `unusable` models'."""
+    run(connection, "health.note_backlog")
+    batch, wanted = None, {"since": since, "most": BATCH_HOURS, "unusable": list(unusable)}
+    for hour in run(connection, "progress.due_hours", **wanted).scalars():
+        longer = Period(batch.since if batch else hour, hour + HOUR)
+        reports = run(connection, "progress.reports_seen", **vars(context_of(DETECTORS, longer))).scalar_one()
+        if batch and (reports > BATCH_REPORTS or hour - batch.until > LONGEST_PAUSE):
+            break
+        batch = longer
+    return batch
+
+
+def replace_unusable_models(connection: Connection) -> None:
+    """An hour keeps the model that first scored it, unless that model can no longer be loaded."""
+    for name, version in run(connection, "progress.earlier_models_due"):
+        try:
+            load_model(connection, name, version)
+        except UnusableModelError:
+            current = current_versions(connection).get(name, version)
+            run(connection, "progress.replace_model", version=version, current=current)
+
+
+def score_batch(
+    connections: Connections,
     settings: Settings,
     batch: Period,
-    unusable: Collection[int] = (),
-    shard: int = 0,
-    shards: int = 1,
+    unusable: Collection[int],
+    shard: Shard = ALL_VESSELS,
 ) -> Outcome:
-    """The hours of the `unusable` model versions are left as they are."""
-    connection, outcome = identities.connection, Outcome()
-    with connection.transaction():
-        connection.execute(query("progress.hold_shard"), {"shard": shard})
-        (frontier,) = next(connection.execute(query("progress.frontier")))
-        work = _take_work(connection, batch, frontier, shard, shards)
-        left = [(detector, due) for detector, due in work if due.version in unusable]
-        if todo := [(detector, due) for detector, due in work if due.version not in unusable]:
-            history = _read(identities, todo, batch, frontier, shards == 1)
-            outcome.missing_hours = _hours_gone_since_planning(identities, batch, history)
-            missing = np.array([hour.timestamp() // 3600 for hour in outcome.missing_hours], np.int64)
-            vessels = refresh_vessels(identities, _vessels_of(todo), frontier)
-            for detector, due in todo:
-                undone = np.isin(split_key(due.keys)[1], missing[:, None] + hours_reached(_watcher(detector)))
-                if not undone.all():
-                    with outcome.attempt(connection, detector) as attempt:
-                        ready = replace(due, keys=due.keys[~undone])
-                        windows, attempt.locked = _write(
-                            connection, settings, detector, history, vessels, ready
-                        )
-                        outcome.windows.update({detector: windows} if isinstance(detector, Detector) else {})
-                    undone |= attempt.failed | np.isin(split_key(due.keys)[0], attempt.locked)
-                left.append((detector, replace(due, keys=due.keys[undone])))
-        connection.execute(query("progress.take_turn"))
-        connection.execute(query("verdicts.add_up_hours"), vars(batch))
-        done = {"vessels": array_text(_vessels_of(work))}
-        connection.execute(query("progress.done"), vars(batch) | done)
-        for detector, due in left:
-            for hour, mmsi in due.by_hour():
-                add_due(connection, detector, due.version, hour, mmsi)
+    """Leaves the work of `unusable` models due. A shard also leaves that of rules that need all vessels."""
+    store, outcome = connections.store, Outcome(batch.until)
+    with transaction(store):
+        run(store, "progress.hold_shard", shard=shard.number)
+        frontier = run(store, "progress.frontier").scalar_one()
+        work = _take_work(store, batch, frontier, shard)
+        now, left = Work(), Work()
+        for name, due in work:
+            needs_all = shard.count > 1 and DETECTORS[name].context.other_vessels
+            if settings.runs(name):
+                (left if needs_all or due.version in unusable else now).append((name, due))
+        if now:
+            left += _score(connections, settings, now, frontier, outcome)
+        run(store, "progress.take_turn")
+        run(store, "verdicts.add_up_hours", **vars(batch))
+        run(store, "progress.done", vessels=_vessels_of(work), **vars(batch))
+        for name, due in left:
+            for hour, vessels in due.by_hour():
+                add_due(store, name, due.version, hour, vessels)
     return outcome
 
 
-def _take_work(connection: Connection, batch: Period, frontier: datetime, shard: int, shards: int) -> Work:
+def _take_work(connection: Connection, batch: Period, frontier: datetime, shard: Shard) -> Work:
     """Hours become due for all rules at once. A rule has hours of its own only where it has fallen behind."""
-    keys: dict[tuple[Detector | Rule, int | None], list[Ints]] = defaultdict(list)
-    for name, version, hour, packed in connection.execute(query("progress.due"), vars(batch)):
+    keys: dict[tuple[str, int | None], list[Ints]] = defaultdict(list)
+    for due_for, version, hour, packed in run(connection, "progress.due", **vars(batch)):
         mmsi = unpack_array(packed, "i4")
-        if len(mmsi := mmsi[(stable_hash(mmsi) * shards).astype(int) == shard]):
-            for detector in (*Detector, *Rule):
-                if name == detector or (name == RULES and isinstance(detector, Rule)):
-                    keys[detector, version].append(
-                        vessel_time_key(mmsi, np.array(int(hour.timestamp()) // 3600))
-                    )
+        if len(mmsi := mmsi[(stable_hash(mmsi) * shard.count).astype(int) == shard.number]):
+            for name in RULES if due_for == ALL_RULES else DETECTORS.keys() & {due_for}:
+                keys[name, version].append(vessel_time_key(mmsi, np.array(_hour_number(hour))))
     return [
-        (detector, Due(version, np.unique(np.concatenate(parts)), batch, min(batch.until, frontier)))
-        for (detector, version), parts in keys.items()
+        (name, Due(version, np.unique(np.concatenate(parts)), batch, min(batch.until, frontier)))
+        for (name, version), parts in keys.items()
     ]
 
 
-def _watcher(detector: Detector | Rule) -> Watcher:
-    return detector if isinstance(detector, Detector) else RULES
+def _score(
+    connections: Connections, settings: Settings, work: Work, frontier: datetime, outcome: Outcome
+) -> Work:
+    """Returns what could not be done."""
+    store, batch, due_vessels = connections.store, work[0][1].period, _vessels_of(work)
+    context = context_of((name for name, _ in work), batch)
+    context = Period(context.since, min(context.until, frontier + INSTANT))
+    everyone = _read(connections, work, context)
+    heard = everyone.reports.mmsi[run_starts(everyone.reports.mmsi)]
+    # Where only a few vessels are due, the detectors that judge each one alone get just those.
+    history = everyone
+    if 2 * len(due_vessels) < len(heard):
+        history = replace(everyone, reports=everyone.reports[np.isin(everyone.reports.mmsi, due_vessels)])
+    outcome.reports = len(everyone.reports)
+    outcome.missing_hours = _hours_gone_since_planning(connections, batch, everyone)
+    missing = np.array([_hour_number(hour) for hour in outcome.missing_hours], np.int64)
+    vessels, left = refresh_vessels(connections.identities, due_vessels, frontier), Work()
+    for name, due in work:
+        if needs_all := DETECTORS[name].context.other_vessels:
+            due = due.for_vessels(np.union1d(heard, due.vessels))
+        mmsi, hours = split_key(due.keys)
+        undone = np.isin(hours, missing[:, None] + hours_reached(name))
+        if not undone.all():
+            given = everyone if needs_all else history
+            write = partial(_write, store, settings, name, given, context, vessels, due.only(~undone))
+            written = outcome.attempt(store, name, write)
+            undone |= np.isin(mmsi, written.locked_vessels) if written else True
+        left.append((name, due.only(undone)))
+    return left
+
+
+def _read(connections: Connections, work: Work, period: Period) -> History:
+    """The due vessels' reports, or all if a detector needs them. Those are kept for the alerts' evidence."""
+    source, vessels = connections.source, _vessels_of(work)
+    with ThreadPoolExecutor(1) as meanwhile:  # loading the libraries takes as long as a day's reports
+        loading = meanwhile.submit(_load_models, connections.store, work)
+        if any(DETECTORS[name].context.other_vessels for name, _ in work):
+            reports = source.keep(period)
+            vessels = np.union1d(vessels, reports.mmsi[run_starts(reports.mmsi)])
+        else:
+            reports = clean(source.reports([period], vessels))
+    loading.result()
+    return History(reports, connections.identities.declarations(period, vessels))
+
+
+def _load_models(connection: Connection, work: Work) -> None:
+    for name, due in dict(work).items():
+        if due.version:
+            with suppress(UnusableModelError, ImportError, MemoryError):  # its detector reports that
+                load_model(connection, name, due.version)
+
+
+def _write(
+    connection: Connection,
+    settings: Settings,
+    name: str,
+    history: History,
+    context: Period,
+    vessels: Vessels,
+    due: Due,
+) -> Written:
+    if name in LEARNED and due.version:
+        model = load_model(connection, name, due.version)
+        return VERDICT_WRITERS[name](connection, settings, model, history, vessels, due)
+    return write_findings(connection, settings, RULES[name], history, context.until - INSTANT, due)
+
+
+def _hours_gone_since_planning(connections: Connections, batch: Period, history: History) -> set[datetime]:
+    """Scored now, they would lose their verdicts, and nothing would tell when their reports came back."""
+    hours = (history.reports.time_s // 3600).astype(np.int64) - _hour_number(batch.since)
+    read = np.bincount(hours[hours >= 0], minlength=(batch.until - batch.since) // HOUR)
+    return {
+        hour
+        for hour, seen in seen_counts(connections.store, batch).items()
+        if lost_many_reports(seen.reports, read[(hour - batch.since) // HOUR])
+        and lost_many_reports(seen.reports, connections.source.count(Period(hour, hour + HOUR)))
+    }
 
 
 def _vessels_of(work: Work) -> Ints:
     return np.unique(np.concatenate([np.zeros(0, np.int64), *(due.vessels for _, due in work)]))
 
 
-def _read(identities: Identities, work: Work, batch: Period, frontier: datetime, alone: bool) -> History:
-    watchers = {_watcher(detector) for detector, _ in work}
-    contexts = [context_of(watcher, batch) for watcher in watchers]
-    period = Period(min(c.since for c in contexts), min(max(c.until for c in contexts), frontier + INSTANT))
-    with ThreadPoolExecutor(1) as meanwhile:  # loading the libraries takes as long as a day's reports
-        for detector in watchers - {RULES}:
-            meanwhile.submit(import_module, f"wakewatch.scoring.{detector}_verdicts")
-        return pull_due(identities, period, _vessels_of(work), alone)
-
-
-def pull_due(identities: Identities, period: Period, vessels: Ints, alone: bool) -> History:
-    """Where most vessels are due, all are read, and kept for the steps that come after the batches."""
-    (heard,) = next(identities.connection.execute(query("progress.most_vessels"), vars(period)))
-    source = identities.source
-    reports = (
-        source.keep(period)
-        if alone and 2 * len(vessels) > heard
-        else clean(source.reports([period], vessels))
-    )
-    return History(reports, identities.declarations(period, vessels))
-
-
-def _hours_gone_since_planning(identities: Identities, batch: Period, history: History) -> list[datetime]:
-    """Scored now, they would lose their verdicts, and nothing would tell when their reports came back."""
-    hours = (history.reports.time_s // 3600).astype(np.int64) - int(batch.since.timestamp()) // 3600
-    read = np.bincount(hours[hours >= 0], minlength=(batch.until - batch.since) // HOUR)
-    return [
-        hour
-        for hour, seen in seen_counts(identities.connection, batch).items()
-        if lost_many_reports(seen.reports, read[(hour - batch.since) // HOUR])
-        and lost_many_reports(seen.reports, identities.source.count(Period(hour, hour + HOUR)))
-    ]
-
-
-def _write(
-    connection: Connection,
-    settings: Settings,
-    detector: Detector | Rule,
-    history: History,
-    vessels: Vessels,
-    due: Due,
-) -> tuple[int, list[int]]:
-    """Returns the number of windows written, and the vessels that have a locked alert.
-
-    Each detector is imported only when it has work.
-    """
-    if isinstance(detector, Rule):
-        switched_on = getattr(settings.rules, detector)
-        return 0, write_findings(connection, settings, detector, history, due) if switched_on else []
-    assert due.version
-    model: Any = load_model(connection, detector, due.version)
-    if detector == Detector.ANOMALY:
-        from wakewatch.scoring.anomaly_verdicts import write_verdicts
-
-        return write_verdicts(connection, model, history, due)
-    from wakewatch.scoring import imitation_verdicts as imitation
-
-    windows = imitation.write_scores(connection, model, history, due)
-    evidence_windows = settings.imitation.evidence_hours * 60 // model.preset.windowing.stride_min
-    return windows, imitation.write_verdicts(connection, vessels, due, evidence_windows)
+def _hour_number(hour: datetime) -> int:
+    return int(hour.timestamp()) // 3600

@@ -6,30 +6,22 @@ No cursor moves through the reports, so it does not matter when or in what order
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
+from sqlalchemy import Connection
 
-from wakewatch.detectors import RULES, Detector, Watcher
 from wakewatch.models.ais.quiet_areas import HourOfTraffic, cells_of
-from wakewatch.models.ais.windows import Windowing
-from wakewatch.models.anomaly import kinds
 from wakewatch.models.columns import Ints
-from wakewatch.models.imitation import features
-from wakewatch.models.rules import kinds as rules
 from wakewatch.periods import HOUR, INSTANT, Period
+from wakewatch.scoring.contexts import hours_reached
 from wakewatch.scoring.losses import Counts
 from wakewatch.source.identities import Identities
-from wakewatch.source.reader import is_scored, unpack_array
-from wakewatch.sql import query
-from wakewatch.store.session import Connection, array_text
+from wakewatch.source.reader import is_scored
+from wakewatch.store.copy import unpack_array
+from wakewatch.store.progress import add_due
+from wakewatch.store.session import run
 
-# The widest windowing of each detector.
-WINDOWING: dict[Watcher, Windowing] = {
-    Detector.ANOMALY: kinds.WINDOWING,
-    Detector.IMITATION: features.WINDOWING,
-    RULES: rules.WINDOWING,
-}
 CLASS_MARKS_MIN = np.arange(0, 60, 5)  # the times in an hour at which any window reads a vessel's class
 CHUNK_HOURS = 24
 
@@ -49,12 +41,6 @@ class Digest:
     @property
     def traffic(self) -> HourOfTraffic:
         return HourOfTraffic(self.hour, self.reports, self.cells)
-
-
-def context_of(detector: Watcher, windows: Period) -> Period:
-    """The reports on which the windows that begin in a period depend."""
-    before, after = WINDOWING[detector].before_min, WINDOWING[detector].after_min
-    return Period(windows.since - timedelta(minutes=before), windows.until + timedelta(minutes=after))
 
 
 def read_digests(identities: Identities, hours: list[datetime], frontier: datetime) -> Iterator[list[Digest]]:
@@ -82,24 +68,26 @@ def read_digests(identities: Identities, hours: list[datetime], frontier: dateti
 
 
 def make_due(
-    connection: Connection,
-    detector: Watcher,
-    version: int | None,
-    digests: list[Digest],
-    scored: list[Period],
+    connection: Connection, detector: str, version: int | None, digests: list[Digest], scored: list[Period]
 ) -> None:
     """Only hours from the start to the end, inclusive, of a `scored` period become due."""
     due: dict[datetime, list[Ints]] = defaultdict(list)
     for now in digests:
-        key = {"detector": detector.value, "hour": now.hour}
-        reports, *before = connection.execute(query("progress.seen"), key).fetchone() or (0, None, None)
+        key = {"detector": detector, "hour": now.hour}
+        reports, *before = run(connection, "progress.seen", **key).first() or (0, None, None)
         vessels, hashes = map(unpack_array, before, ("i4", "i8"))
         _, old, new = np.intersect1d(vessels, now.vessels, assume_unique=True, return_indices=True)
         same = vessels[old][hashes[old] == now.digests[new]]
         changed = np.setdiff1d(np.union1d(vessels, now.vessels), same, assume_unique=True)
         if len(changed) or reports != now.reports:
-            seen = {"vessels": array_text(now.vessels), "digests": array_text(now.digests)}
-            connection.execute(query("progress.see"), key | seen | {"reports": now.reports})
+            run(
+                connection,
+                "progress.see",
+                reports=now.reports,
+                vessels=now.vessels,
+                digests=now.digests,
+                **key,
+            )
         if len(changed):
             for shift in hours_reached(detector):
                 due[now.hour + shift * HOUR].append(changed)
@@ -107,15 +95,3 @@ def make_due(
         # An hour past the frontier becomes due through its own reports, once it has any.
         if any(period.since <= hour <= period.until for period in scored):
             add_due(connection, detector, version, hour, np.unique(np.concatenate(parts)))
-
-
-def hours_reached(detector: Watcher) -> range:
-    """From an hour of reports, to the hours whose windows depend on them."""
-    return range(-WINDOWING[detector].after_min // 60, 1 - -WINDOWING[detector].before_min // 60)
-
-
-def add_due(
-    connection: Connection, detector: Watcher | rules.Rule, version: int | None, hour: datetime, vessels: Ints
-) -> None:
-    row = {"detector": detector.value, "hour": hour, "version": version, "vessels": array_text(vessels)}
-    connection.execute(query("progress.make_due"), row)

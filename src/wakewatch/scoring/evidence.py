@@ -4,66 +4,49 @@ from datetime import timedelta
 
 import numpy as np
 
-from wakewatch.models.ais.history import Reviewed
 from wakewatch.models.ais.lines import line_of
-from wakewatch.models.ais.ships import ShipClass
-from wakewatch.models.ais.tracks import Reports
-from wakewatch.models.packing import pack, unpack
+from wakewatch.models.packing import pack
 from wakewatch.periods import HOUR, INSTANT, Period
-from wakewatch.source.reader import Source
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.source.connections import Connections
+from wakewatch.store.evidence import EVIDENCE_EACH_WAY
+from wakewatch.store.session import run, transaction
 
-# Enough before for the features of the episode's first window. A long episode is kept round its key moment.
-BEFORE, AFTER, EVIDENCE_EACH_WAY = timedelta(minutes=70), timedelta(minutes=30), 3 * HOUR
-ALERTS_AT_A_TIME, MOST_REVIEWS = 300, 3000
+BEFORE, AFTER = timedelta(minutes=70), timedelta(minutes=30)  # enough for the features of the first window
+ALERTS_AT_A_TIME = 300
 
 
-def keep_evidence(connection: Connection, source: Source) -> bool:
-    """For some of the alerts that are new or revised. False if there are none."""
-    with connection.transaction():
-        connection.execute(query("progress.hold_all_work"))
-        if not (alerts := connection.execute(query("alerts.outdated"), (ALERTS_AT_A_TIME,)).fetchall()):
+def keep_evidence(connections: Connections) -> None:
+    """For all alerts that are new or revised."""
+    while _keep_some(connections):
+        pass
+
+
+def _keep_some(connections: Connections) -> bool:
+    store = connections.store
+    with transaction(store):
+        run(store, "progress.hold_all_work")
+        if not (alerts := run(store, "alerts.outdated", most=ALERTS_AT_A_TIME).all()):
             return False
-        (frontier,) = next(connection.execute(query("progress.frontier")))
+        end = run(store, "progress.frontier").scalar_one() + INSTANT
         spans = [
             Period(
-                max(start - BEFORE, key - EVIDENCE_EACH_WAY),
-                min(end + AFTER, key + EVIDENCE_EACH_WAY, frontier + INSTANT),
+                max(alert.started_at - BEFORE, alert.key_at - EVIDENCE_EACH_WAY),
+                min(alert.ended_at + AFTER, alert.key_at + EVIDENCE_EACH_WAY, end),
             )
-            for _, _, start, end, key in alerts
+            for alert in alerts
         ]
-        hours = [
-            Period(hour, min(hour + HOUR, frontier + INSTANT))
-            for hour in sorted({hour for span in spans for hour in span.hours()})
-        ]
-        reports = source.clean_reports(hours, np.unique([alert[1] for alert in alerts]))
-        for (alert_id, mmsi, *_), span in zip(alerts, spans, strict=True):
-            own = reports[slice(*np.searchsorted(reports.mmsi, [mmsi, mmsi + 1]))]
+        hours = sorted({hour for span in spans for hour in span.hours()})
+        periods = [Period(hour, min(hour + HOUR, end)) for hour in hours]
+        reports = connections.source.clean_reports(periods, np.unique([alert.mmsi for alert in alerts]))
+        for alert, span in zip(alerts, spans, strict=True):
+            own = reports[slice(*np.searchsorted(reports.mmsi, [alert.mmsi, alert.mmsi + 1]))]
             own = own[(own.time_s >= span.since.timestamp()) & (own.time_s < span.until.timestamp())]
-            line = line_of(own)
-            row = {"reports": pack(own.arrays()) if len(own) else None, "track": line.wkb if line else None}
-            connection.execute(query("alerts.keep_evidence"), {"id": alert_id, **row}, prepare=False)
+            packed, line = pack(own.arrays()) if len(own) else None, line_of(own)
+            run(
+                store,
+                "alerts.keep_evidence",
+                id=alert.alert_id,
+                reports=packed,
+                track=line.wkb if line else None,
+            )
     return True
-
-
-def evidence_of(connection: Connection, alert_id: int) -> Reports | None:
-    found = connection.execute(query("alerts.evidence"), (alert_id,), binary=True).fetchone()
-    return Reports(**unpack(found[0])) if found else None
-
-
-def reviewed(connection: Connection) -> tuple[Reviewed, ...]:
-    return tuple(
-        Reviewed(
-            mmsi,
-            kind,
-            confirmed,
-            int(start.timestamp()) // 60,
-            int(end.timestamp()) // 60,
-            ShipClass[declared.upper()],
-            Reports(**unpack(packed)) if packed else None,
-        )
-        for mmsi, kind, confirmed, start, end, declared, packed in connection.execute(
-            query("alerts.reviewed"), (MOST_REVIEWS,), binary=True
-        )
-    )

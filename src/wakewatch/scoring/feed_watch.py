@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import numpy as np
+from sqlalchemy import Connection
 
 from wakewatch.models.ais.quiet_areas import (
     COMPARED_DAYS,
@@ -14,10 +15,9 @@ from wakewatch.models.ais.quiet_areas import (
     quiet_areas,
 )
 from wakewatch.periods import HOUR, hour_of
-from wakewatch.source.reader import unpack_array
-from wakewatch.sql import query
+from wakewatch.store.copy import unpack_array
 from wakewatch.store.problems import Problem, record_problems
-from wakewatch.store.session import Connection, array_text
+from wakewatch.store.session import run
 
 NEARLY_WHOLE = timedelta(minutes=5)
 # A nation's coast always has some quiet creek. An area is a fault when it lacks this share of the feed's
@@ -36,18 +36,17 @@ def remember_traffic(
     """An hour stays as first seen, since the hour that it is compared with also lacks its late reports."""
     for each in hours:
         if each.hour <= last_whole_hour(frontier):
-            row = {"hour": each.hour, "reports": each.reports, "cells": array_text(each.cells), "anew": anew}
-            connection.execute(query("health.remember_traffic"), row)
+            run(connection, "health.remember_traffic", anew=anew, **vars(each))
 
 
 def watch_feed(connection: Connection, frontier: datetime, fresh: HourOfTraffic | None) -> None:
     """`fresh` is the last whole hour, if this run has read it."""
     hour = last_whole_hour(frontier)
-    rows = connection.execute(query("health.traffic_hours"), {"hour": hour, "span": timedelta(COMPARED_DAYS)})
-    compared = comparable_hours(hour, [known for (known,) in rows])
+    known = run(connection, "health.traffic_hours", hour=hour, span=timedelta(COMPARED_DAYS)).scalars()
+    compared = comparable_hours(hour, list(known))
     stored = {
         start: HourOfTraffic(start, reports, unpack_array(cells, "i4"))
-        for start, reports, cells in connection.execute(query("health.traffic"), ([hour, *compared],))
+        for start, reports, cells in run(connection, "health.traffic", hours=[hour, *compared])
     }
     now, details, minor = fresh or stored.get(hour, HourOfTraffic(hour, 0, np.zeros(0, np.int32))), {}, []
     if earlier := [stored[each] for each in compared]:
@@ -62,13 +61,13 @@ def watch_feed(connection: Connection, frontier: datetime, fresh: HourOfTraffic 
             if subject not in details:
                 details[subject] = _describe(connection, area)
                 minor += [subject] * (area.usual_vessels - area.vessels < least)
-    connection.execute(query("health.note_outage"), {"hour": hour, "goes_on": len(details) > len(minor)})
+    run(connection, "health.note_outage", hour=hour, goes_on=len(details) > len(minor))
     record_problems(connection, Problem.THIN_FEED, details, minor)
 
 
 def _describe(connection: Connection, area: QuietArea) -> str:
-    zone = connection.execute(query("health.zone_in"), vars(area)).fetchone()
+    zone = run(connection, "health.zone_in", **vars(area)).scalar()
     return (
-        f"The area {area}{f' (around {zone[0]})' if zone else ''} has gone quiet: {area.vessels:,} vessels "
+        f"The area {area}{f' (around {zone})' if zone else ''} has gone quiet: {area.vessels:,} vessels "
         f"heard in the last whole hour, where {area.usual_vessels:,.0f} are usual. Its receiver may be down."
     )

@@ -1,28 +1,16 @@
 """Counts the reports that arrived after `score` had stopped looking at their hour."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from sqlalchemy import Connection
 
 from wakewatch.periods import HOUR, INSTANT, LONG_AGO, Period
 from wakewatch.source.reader import Source
 from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run
 
 # Each run counts one part of these days again, so its cost does not grow with the history.
 AUDITED_DAYS, REPORTS_A_RUN = 30, 2_000_000
-
-
-@dataclass(frozen=True)
-class TooLate:
-    reports: int
-    since: datetime
-    until: datetime
-
-    def __str__(self) -> str:
-        return (
-            f"{self.reports:,} reports arrived too late to be scored. To take them in, run "
-            f"`wakewatch rescore --since {self.since:%Y-%m-%dT%H:%M} --until {self.until:%Y-%m-%dT%H:%M}`."
-        )
 
 
 def count_too_late(connection: Connection, source: Source, closed: Period) -> None:
@@ -30,14 +18,13 @@ def count_too_late(connection: Connection, source: Source, closed: Period) -> No
     if closed.until <= closed.since:
         return
     recent = Period(max(closed.since, closed.until - AUDITED_DAYS * 24 * HOUR), closed.until)
-    (reports,) = next(connection.execute(query("progress.reports_seen"), vars(recent)))
+    reports = run(connection, "progress.reports_seen", **vars(recent)).scalar_one()
     parts = min(reports // REPORTS_A_RUN, AUDITED_DAYS) + 1
     turn = int(closed.until.timestamp()) // 3600 % parts
     # An hour's part depends on its day alone, so that each comes up in its turn.
     hours = {hour for hour in recent.hours() if int(hour.timestamp()) // 3600 // 24 % parts == turn}
     for hour in sorted(hours | _arrived_for(connection, source, closed)):
-        row = {"hour": hour, "reports": source.count(Period(hour, hour + HOUR))}
-        connection.execute(query("progress.count_too_late"), row)
+        run(connection, "progress.count_too_late", hour=hour, reports=source.count(Period(hour, hour + HOUR)))
 
 
 def _arrived_for(connection: Connection, source: Source, closed: Period) -> set[datetime]:
@@ -46,9 +33,8 @@ def _arrived_for(connection: Connection, source: Source, closed: Period) -> set[
     if not (column := table.columns.get("arrival")):
         return set()
     name = f"{table.fingerprint} {column.name} {column.type}"
-    (last,) = connection.execute(query("progress.last_arrival"), {"name": name}).fetchone() or (None,)
-    arrival = _newest_arrival(source, last)
-    connection.execute(query("progress.note_arrival"), {"name": name, "arrival": arrival})
+    last = run(connection, "progress.last_arrival", name=name).scalar()
+    run(connection, "progress.note_arrival", name=name, arrival=_newest_arrival(source, last))
     if not last:
         return set()
     rows = table.select(f"{source.within} AND {column.sql} > %(arrival)s::{column.type}")
@@ -73,8 +59,3 @@ def _newest_arrival(source: Source, last: str | None) -> str | None:
     if not (latest := source.latest(Period(LONG_AGO, datetime.now(UTC)))):
         return None
     return newest(table.during(), table.bounds(Period(latest - HOUR, latest + INSTANT)), table.avoided_scans)
-
-
-def too_late(connection: Connection) -> TooLate | None:
-    reports, first, last = next(connection.execute(query("progress.too_late")))
-    return TooLate(reports, first, last + HOUR) if reports else None

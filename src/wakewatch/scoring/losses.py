@@ -7,10 +7,11 @@ purpose. Only the operator can tell which it is.
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from sqlalchemy import Connection
+
 from wakewatch.errors import WakewatchError
 from wakewatch.periods import HOUR, Period
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run
 
 # Correcting a vessel or two is no loss. Nor is thinning out a few repeats.
 LEAST_VESSELS, VESSEL_SHARE, ALWAYS_MANY_VESSELS = 3, 0.05, 50
@@ -28,7 +29,7 @@ class Counts:
 
 def seen_counts(connection: Connection, period: Period) -> dict[datetime, Counts]:
     """As the last run saw them, oldest first."""
-    rows = connection.execute(query("progress.seen_counts"), vars(period))
+    rows = run(connection, "progress.seen_counts", **vars(period))
     return {hour: Counts(reports, vessels) for hour, reports, vessels in rows}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from wakewatch.models.ais.ships import CLASS_WORDS, class_of, named_like_gear
 from wakewatch.models.columns import Columns, Flags, Ints
 from wakewatch.source.identities import Identities
-from wakewatch.sql import query
+from wakewatch.store.session import run
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Vessels(Columns):
 
 
 def refresh_vessels(identities: Identities, mmsi: Ints, as_of: datetime) -> Vessels:
-    columns = [list(column) for column in zip(*identities.current(mmsi, as_of), strict=True)]
-    _, names, _, _, codes = columns
+    _, names, call_signs, imos, codes = map(list, zip(*identities.current(mmsi, as_of), strict=True))
     ship_class = class_of(np.array([code or 0 for code in codes]))
-    words = [CLASS_WORDS[each] for each in ship_class]
-    identities.connection.execute(query("verdicts.store_vessels"), [*columns, words], prepare=False)
+    said = {"names": names, "call_signs": call_signs, "imos": imos, "codes": codes}
+    classes = [CLASS_WORDS[each] for each in ship_class]
+    run(identities.connection, "verdicts.store_vessels", vessels=mmsi, classes=classes, **said)
     return Vessels(mmsi, ship_class, np.array([named_like_gear(name) for name in names]))

@@ -12,16 +12,15 @@ from wakewatch.models.ais.plausibility import mapping_problems
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.ais.tracks import UNDER_WAY_KN
 from wakewatch.periods import ALL_TIME, FAR_AHEAD, HOUR, INSTANT, Period
-from wakewatch.scoring.lateness import too_late
+from wakewatch.source.connections import Connections, open_connections
 from wakewatch.source.frontier import find_frontier
-from wakewatch.source.identities import Identities, pull_history
 from wakewatch.source.indexes import brin_problems, missing_indexes
 from wakewatch.source.mapping import NUMBERS
 from wakewatch.source.plans import explain
-from wakewatch.source.reader import Source, open_source
+from wakewatch.source.reader import Source
 from wakewatch.sql import query
-from wakewatch.store.session import connect
-from wakewatch.store.time_zones import nearest_disagreement
+from wakewatch.store.late_reports import describe_late_reports
+from wakewatch.store.time_zones import offsets_to_compare
 from wakewatch.wording import duration
 
 MOST_COUNTED = 1_000_000  # beyond this, the planner's estimate is shown
@@ -46,7 +45,8 @@ class Checkup:
 
 def check_source(settings: Settings) -> Checkup:
     checkup = Checkup()
-    with connect(settings) as connection, open_source(settings) as source:
+    with open_connections(settings) as connections:
+        source = connections.source
         _describe_mapping(checkup, source, settings)
         checkup.wrong += missing_indexes(source)
         if frontier := _describe_extent(checkup, source):
@@ -55,12 +55,12 @@ def check_source(settings: Settings) -> Checkup:
                 sample = Period(frontier - hours * HOUR, frontier + INSTANT)
                 if source.count(sample) > SAMPLE_REPORTS:
                     break
-            _describe_sample(checkup, Identities(connection, source), sample)
+            _describe_sample(checkup, connections, sample)
             _describe_left_out(checkup, source, sample)
             _describe_clock_changes(checkup, source, frontier)
             _describe_lateness(checkup, source, sample, settings)
-        if late := too_late(connection):
-            checkup.wrong.append(str(late))
+        if late := describe_late_reports(connections.store):
+            checkup.wrong.append(late)
     return checkup
 
 
@@ -110,11 +110,12 @@ def _describe_extent(checkup: Checkup, source: Source) -> datetime | None:
     return frontier
 
 
-def _describe_sample(checkup: Checkup, identities: Identities, sample: Period) -> None:
-    stored = identities.source.reports([sample])
+def _describe_sample(checkup: Checkup, connections: Connections, sample: Period) -> None:
+    stored = connections.source.reports([sample])
     checkup.wrong += mapping_problems(stored)
-    with identities.connection.transaction(force_rollback=True):  # the mapping may be wrong
-        history = pull_history(identities, [sample])
+    with connections.store.begin() as trial:
+        history = connections.pull_history([sample])
+        trial.rollback()  # the mapping may be wrong
     reports, vessels = history.reports, np.unique(history.reports.mmsi)
     if not len(reports):
         return
@@ -171,7 +172,10 @@ def _describe_clock_changes(checkup: Checkup, source: Source, frontier: datetime
             "time, set source.time_zone to UTC or a fixed zone, such as Etc/GMT-1 for one hour ahead of UTC."
         )
     with suppress(psycopg.errors.InvalidParameterValue):  # the server need not know the zone
-        time = nearest_disagreement(source.reader, zone, f":{zone.key}")
+        values = {"zone": f":{zone.key}", **offsets_to_compare(zone)}
+        (time,) = source.reader.execute(query("time_zones.nearest_disagreement"), values).fetchone() or (
+            None,
+        )
         if time and abs(time - frontier) < YEAR:
             checkup.found["Time zone"] = (
                 f"this machine and the source's server differ on {zone} at {time:%Y-%m-%d}. This machine's "

@@ -1,19 +1,18 @@
-"""What vessels have said of themselves, and the history that joins it to their reports."""
+"""Looks up what vessels have said of themselves: type, name, call sign and IMO number."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import numpy as np
+from sqlalchemy import Connection
 
-from wakewatch.models.ais.history import History
 from wakewatch.models.ais.ships import UNKNOWN_CODES, Declarations, class_of
-from wakewatch.models.ais.tracks import clean
-from wakewatch.models.columns import Ints, run_starts
+from wakewatch.models.columns import Ints
 from wakewatch.periods import Period
 from wakewatch.source.reader import Source
 from wakewatch.sql import query
-from wakewatch.store.session import Connection, array_text
+from wakewatch.store.session import execute
 
 # When each column says something. The partial indexes have the same conditions.
 SAID = {
@@ -31,15 +30,17 @@ class Identities:
     connection: Connection
     source: Source
 
-    def _holder(self, *columns: str) -> str:
+    def _table_of(self, *columns: str) -> str:
         """What the source does not tell is taken from what `ingest` loaded."""
         told = self.source.identities.columns if self.source.identities else {}
         return "wakewatch.identities" if any(each in told for each in columns) else "ais.identities"
 
     def _ask(self, statement: str, vessels: Ints, **values: object) -> list[tuple[Any, ...]]:
-        tables = {"identities": self._holder(*SAID), "types": self._holder("ship_type")}
-        values |= {"vessels": array_text(vessels), "unknown": array_text(UNKNOWN_CODES)}
-        return self.connection.execute(statement.format(**tables), values, prepare=False).fetchall()
+        tables = {"identities": self._table_of(*SAID), "types": self._table_of("ship_type")}
+        rows = execute(
+            self.connection, statement.format(**tables), vessels=vessels, unknown=UNKNOWN_CODES, **values
+        )
+        return [tuple(row) for row in rows]
 
     def copy(self, period: Period) -> None:
         """Brings our copy of the source's up to date for the period."""
@@ -64,7 +65,7 @@ class Identities:
         """MMSI, name, call sign, IMO number and type code."""
         nearest = query("identities.nearest")
         values = ", ".join(
-            nearest.format(column=c, said=said, identities=self._holder(c)) for c, said in SAID.items()
+            nearest.format(column=c, said=said, identities=self._table_of(c)) for c, said in SAID.items()
         )
         return self._ask(query("identities.current").format(values=values), vessels, until=as_of)
 
@@ -80,14 +81,3 @@ class Identities:
         stored = set(self._ask(query("identities.stored"), heard, since=since))
         current = self.current(np.array([row[0] for row in stored], np.int64), as_of)
         return np.array([row[0] for row in current if row not in stored], np.int64)
-
-
-def pull_history(identities: Identities, periods: list[Period], share: float = 1) -> History:
-    """The reports of these periods, which are in order, for a share of all vessels."""
-    reports = clean(identities.source.reports(periods, None, share))
-    heard, whole = reports.mmsi[run_starts(reports.mmsi)], Period(periods[0].since, periods[-1].until)
-    on_each_row = identities.source.identities is identities.source.positions
-    for period in periods if on_each_row else [whole]:
-        identities.copy(period)
-    identities.complete(whole, heard)
-    return History(reports, identities.declarations(whole, heard))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlalchemy import Connection
 
 from wakewatch.errors import WakewatchError
 from wakewatch.ingest import cells
@@ -12,12 +13,12 @@ from wakewatch.ingest.ship_types import type_codes
 from wakewatch.models.ais.ships import UNKNOWN_CODES
 from wakewatch.models.columns import Ints
 from wakewatch.periods import FAR_AHEAD, HOUR, INSTANT, LONG_AGO, Period
-from wakewatch.source.connection import SourceReader
 from wakewatch.source.mapping import HISTORY_SINCE, TEXTS, SourceTable
+from wakewatch.source.read_only import SourceReader
 from wakewatch.source.reader import MMSI_LIMIT, is_scored
 from wakewatch.sql import query
 from wakewatch.store.copy import copy_in
-from wakewatch.store.session import Connection, array_text
+from wakewatch.store.session import run, transaction
 
 # A table of identities this small is compared whole, so that a correction of any age is found.
 SMALL_ROWS, CHUNK_HOURS = 500_000, 6
@@ -26,22 +27,22 @@ FEW_TYPED_ROWS = 3
 
 
 def copy_period(connection: Connection, reader: SourceReader, table: SourceTable, period: Period) -> None:
-    if connection.execute(query("identities.mapping")).fetchone() != (table.fingerprint,):
-        with connection.transaction():
-            connection.execute(query("identities.begin_copy"))
-            connection.execute(query("identities.start_afresh"), {"fingerprint": table.fingerprint})
+    if run(connection, "identities.mapping").scalar() != table.fingerprint:
+        with transaction(connection):
+            run(connection, "identities.begin_copy")
+            run(connection, "identities.start_afresh", fingerprint=table.fingerprint)
     if "ts" in table.columns:
         _copy_hours(connection, reader, table, period.whole_hours())
         return
-    with connection.transaction():
-        connection.execute(query("identities.begin_copy"))
+    with transaction(connection):
+        run(connection, "identities.begin_copy")
         _stage(connection, reader, table, "true", {"always": LONG_AGO})
-        if twice := connection.execute(query("identities.two_types")).fetchone():
+        if twice := run(connection, "identities.two_types").first():
             raise WakewatchError(
                 f"source.identities gives vessel {twice[0]} more than one type, and no time to order them "
                 "by. Name its time column in source.identity_columns.ts."
             )
-        connection.execute(query("identities.date_changes"), vars(Period(LONG_AGO, period.until - INSTANT)))
+        run(connection, "identities.date_changes", since=LONG_AGO, until=period.until - INSTANT)
 
 
 def _copy_hours(connection: Connection, reader: SourceReader, table: SourceTable, period: Period) -> None:
@@ -50,19 +51,17 @@ def _copy_hours(connection: Connection, reader: SourceReader, table: SourceTable
     period, chunk = (Period(HISTORY_SINCE, FAR_AHEAD), SMALL_ROWS) if small else (period, CHUNK_HOURS)
     statement = query("source.identity_digests").format(identities=table.select(table.during()))
     digests = dict(reader.execute(statement, table.bounds(period), without=table.avoided_scans).fetchall())
-    copied = dict(connection.execute(query("identities.copied_hours"), vars(period)).fetchall())
+    copied = {row.hour: row.digest for row in run(connection, "identities.copied_hours", **vars(period))}
     changed = sorted(hour for hour in digests.keys() | copied.keys() if digests.get(hour) != copied.get(hour))
     where = f"{table.during()} AND date_trunc('hour', {table.time('ts')}) = ANY(%(hours)s)"
     for start in range(0, len(changed), chunk):
         hours = changed[start : start + chunk]
         values = table.bounds(Period(hours[0], hours[-1] + HOUR)) | {"hours": hours}
-        with connection.transaction():  # short, so that a training never holds up the scoring
-            connection.execute(query("identities.begin_copy"))
-            connection.execute(
-                query("identities.forget_hours"), values | {"digests": [*map(digests.get, hours)]}
-            )
+        with transaction(connection):  # short, so that a training never holds up the scoring
+            run(connection, "identities.begin_copy")
+            run(connection, "identities.forget_hours", digests=[*map(digests.get, hours)], **values)
             _stage(connection, reader, table, where, values, "date_trunc('hour', ts)", table.avoided_scans)
-            connection.execute(query("identities.add"))
+            run(connection, "identities.add")
 
 
 def copy_outside(
@@ -72,19 +71,17 @@ def copy_outside(
     if "ts" not in table.columns:
         return
     period = period.whole_hours()
-    scope = {"vessels": array_text(vessels), "few": FEW_TYPED_ROWS, **vars(period)}
-    (quiet,) = next(connection.execute(query("identities.depend_on_history"), scope))
+    scope = {"few": FEW_TYPED_ROWS, **vars(period)}
+    quiet = run(connection, "identities.depend_on_history", vessels=vessels, **scope).scalar_one()
     if not quiet or table.rows_up_to(reader, SMALL_ROWS) < SMALL_ROWS:
         return
-    with connection.transaction():
-        connection.execute(query("identities.begin_copy"))
+    with transaction(connection):
+        run(connection, "identities.begin_copy")
         for outside in Period(HISTORY_SINCE, period.since), Period(period.until, FAR_AHEAD):
             where, values = of_vessels(table, quiet)
             _stage(connection, reader, table, f"{table.during()} AND {where}", table.bounds(outside) | values)
-        connection.execute(
-            query("identities.forget_corrected"), scope | {"vessels": array_text(np.array(quiet))}
-        )
-        connection.execute(query("identities.add"))
+        run(connection, "identities.forget_corrected", vessels=quiet, **scope)
+        run(connection, "identities.add")
 
 
 def of_vessels(table: SourceTable, vessels: list[int]) -> tuple[str, dict[str, object]]:

@@ -6,10 +6,10 @@ from datetime import datetime
 from psycopg.sql import Identifier
 
 from wakewatch.periods import ALL_TIME, FAR_AHEAD, HOUR, INSTANT, Period
-from wakewatch.source.connection import SourceReader
 from wakewatch.source.identity_copy import of_vessels
 from wakewatch.source.mapping import SourceTable
 from wakewatch.source.plans import explain, stored_columns
+from wakewatch.source.read_only import SourceReader
 from wakewatch.source.reader import Source
 from wakewatch.sql import query
 

@@ -17,8 +17,8 @@ from wakewatch.clock_changes import ClockChange, clock_changes, offset_at, wall_
 from wakewatch.config.source import SourceSettings
 from wakewatch.errors import WakewatchError
 from wakewatch.periods import ALL_TIME, HOUR, INSTANT, LONG_AGO, Period
-from wakewatch.source.connection import SourceReader
 from wakewatch.source.plans import SORTED_INDEX_SCANS, stored_columns
+from wakewatch.source.read_only import SourceReader
 from wakewatch.sql import query
 
 INTEGERS = {"int2", "int4", "int8"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wakewatch.source.connection import SourceReader
+from wakewatch.source.read_only import SourceReader
 from wakewatch.sql import query
 
 COLUMN = r'\(\(?(?:\w+|"[^"]+")\.(\w+|"[^"]+")(?:\)::text)? '

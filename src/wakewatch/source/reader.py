@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
 import psycopg
 from psycopg import Cursor
 
@@ -16,14 +15,13 @@ from wakewatch.models.ais.ships import is_vessel
 from wakewatch.models.ais.tracks import Reports, clean
 from wakewatch.models.columns import Flags, Ints, stable_hash
 from wakewatch.periods import HOUR, Period, hour_of
-from wakewatch.source.connection import SourceReader
-from wakewatch.source.left_out import LeftOut
 from wakewatch.source.mapping import describe_identities, describe_positions
+from wakewatch.source.read_only import SourceReader, connect_to_source
+from wakewatch.source.unusable_rows import LeftOut
 from wakewatch.sql import query
-from wakewatch.store.session import array_text, connect_to_source
+from wakewatch.store.copy import unpack_array
 
 POSTGRES_EPOCH_S = datetime(2000, 1, 1, tzinfo=UTC).timestamp()
-ARRAY_HEADER_BYTES = 20
 MMSI_LIMIT = 2**30
 SHARE_SEED = 1000  # apart from the splits that training makes
 WIDENING = 8  # each look for a report covers so many times the period of the last
@@ -147,12 +145,11 @@ class Source:
 
     def reports(self, periods: list[Period], vessels: Ints | None = None, share: float = 1) -> Reports:
         """As stored, of these vessels or of a share of all."""
-        chosen = None if vessels is None else array_text(vessels)
         parts = [_parse([None] * 6)]
         for period in periods:
             for hour in self.busy_hours(period):
                 part = Period(max(hour, period.since), min(hour + HOUR, period.until))
-                reports = self._inside(_parse(next(self.ask("source.reports", part, True, vessels=chosen))))
+                reports = self._inside(_parse(next(self.ask("source.reports", part, True, vessels=vessels))))
                 parts.append(
                     reports if share == 1 else reports[stable_hash(reports.mmsi, SHARE_SEED) < share]
                 )
@@ -188,12 +185,6 @@ def open_source(settings: Settings) -> Iterator[Source]:
 
 def is_scored(mmsi: Ints) -> Flags:
     return (mmsi > 0) & (mmsi < MMSI_LIMIT) & is_vessel(mmsi)
-
-
-def unpack_array(column: bytes | None, kind: str) -> Any:
-    """A one-dimensional array without NULLs, from PostgreSQL's binary form."""
-    items = [("size", ">i4"), ("value", f">{kind}")]
-    return np.frombuffer(memoryview(column or b"")[ARRAY_HEADER_BYTES:], items)["value"].astype(kind)
 
 
 def _parse(columns: list[bytes | None]) -> Reports:

@@ -18,7 +18,7 @@ from wakewatch.deploy.embedded.programs import programs
 from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.errors import WakewatchError
 from wakewatch.sql import query
-from wakewatch.store.engine import OWN_URL, database, driver, engine_for, parse_url
+from wakewatch.store.engine import OWN_URL, database, driver, own_engine, parse_url
 from wakewatch.store.full_disk import (
     embedded_disk_error,
     is_nearly_full,
@@ -190,7 +190,7 @@ def _server(settings: Settings) -> Iterator[_Server]:
                 stack.enter_context(embedded_server(settings.home.expanduser().resolve())),
                 programs(),
             )
-        with engine_for(url, OWN_URL) as engine, engine.connect() as connection:
+        with own_engine(url).connect() as connection:
             info = driver(connection).info
             public = {key: value for key, value in info.get_parameters().items() if "password" not in key}
             server = _Server(

@@ -1,13 +1,15 @@
-"""Binary COPY of Arrow tables into PostgreSQL."""
+"""Bulk data in PostgreSQL's binary form: Arrow tables go in by COPY, and columns come out as arrays."""
 
 from typing import Any
 
 import numpy as np
-import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from psycopg import sql
+from sqlalchemy import Connection
+
+from wakewatch.store.engine import driver
 
 _START = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _END = b"\xff\xff"
@@ -17,9 +19,10 @@ _EWKB_POINT = np.dtype(
     [("little_endian", "u1"), ("type", "<u4"), ("srid", "<u4"), ("x", "<f8"), ("y", "<f8")]
 )
 _POINT_WITH_SRID = 0x20000001
+_ARRAY_HEADER_BYTES = 20
 
 
-def copy_in(connection: psycopg.Connection[Any], table: str, rows: pa.Table) -> None:
+def copy_in(connection: Connection, table: str, rows: pa.Table) -> None:
     """Append `rows` to `table` (`name` or `schema.name`), matching columns by name.
 
     Types must match exactly: int16 for smallint, float32 for real, a timestamp for timestamptz, a string for
@@ -28,14 +31,21 @@ def copy_in(connection: psycopg.Connection[Any], table: str, rows: pa.Table) -> 
     statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
         sql.Identifier(*table.split(".")), sql.SQL(", ").join(map(sql.Identifier, rows.column_names))
     )
+    assert connection.in_transaction()
     if len(rows):
-        with connection.cursor() as cursor, cursor.copy(statement) as copy:
+        with driver(connection).cursor().copy(statement) as copy:
             copy.write(_START)
             # In pieces, so that the server stores one while the next is encoded.
             for batch in rows.to_batches(max_chunksize=20_000):
                 if len(batch):
                     copy.write(_encode(batch))
             copy.write(_END)
+
+
+def unpack_array(column: bytes | None, kind: str) -> Any:
+    """What `array_send` gives for one dimension without NULLs. `kind` is NumPy's name for the type."""
+    items = [("size", ">i4"), ("value", f">{kind}")]
+    return np.frombuffer(memoryview(column or b"")[_ARRAY_HEADER_BYTES:], items)["value"].astype(kind)
 
 
 def points(lon: NDArray[np.float64], lat: NDArray[np.float64]) -> pa.Array:

@@ -1,32 +1,33 @@
-"""The way into the database, whether configured or embedded."""
+"""Opens wakewatch's own database, configured or embedded, and puts its failures into words."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import psycopg
+from psycopg import errors
 from pydantic import SecretStr
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError
 
 from wakewatch.config.settings import Settings
 from wakewatch.deploy.embedded.server import embedded_server
 from wakewatch.errors import UnreachableError, WakewatchError
-from wakewatch.store.locks import lock_holders
+from wakewatch.sql import query
+from wakewatch.store.full_disk import FullDiskError, full_disk_message
 from wakewatch.store.pooler import shares_server_processes
 from wakewatch.store.schema import migrate
 
-# A host that drops packets would otherwise hold a command for minutes. The URL can say otherwise.
-CONNECT_TIMEOUT_S = 10
-# So that a server or a cable that vanishes ends the run in minutes, and does not hang it for good.
+# The URL can override these. Without the limits, a server or a cable that vanishes would hang a run for good.
 KEEPALIVES = {"keepalives_idle": "60", "keepalives_interval": "10", "keepalives_count": "6"}
+URL_DEFAULTS = {"connect_timeout": "10", "application_name": "wakewatch", **KEEPALIVES}
 # For a lock that another program holds. `wakewatch.wait_turn` waits far longer for another command of ours.
 LOCK_TIMEOUT = "1min"
 OWN_URL = "WAKEWATCH_DATABASE_URL (database_url in wakewatch.toml)"
-SOURCE_URL = "WAKEWATCH_SOURCE__URL (source.url in wakewatch.toml)"
 
 
 @dataclass
@@ -47,19 +48,17 @@ def database(settings: Settings) -> Iterator[Engine]:
     with _opening:
         if place not in _open:
             with ExitStack() as stack:
-                url = (
-                    stack.enter_context(embedded_server(place))
-                    if isinstance(place, Path)
-                    else parse_url(place, OWN_URL)
-                )
-                engine = stack.enter_context(engine_for(url, OWN_URL))
-                with _naming_lock_holders(engine):
+                if isinstance(place, Path):
+                    engine = own_engine(stack.enter_context(embedded_server(place)))
+                else:
+                    engine = own_engine(parse_url(place, OWN_URL))
+                with explaining_failures(engine, settings):
                     migrate(engine)
                 _open[place] = _Shared(engine, stack.pop_all())
         shared = _open[place]
         shared.users += 1
     try:
-        with _naming_lock_holders(shared.engine):
+        with explaining_failures(shared.engine, settings):
             yield shared.engine
     finally:
         with _opening:
@@ -68,20 +67,8 @@ def database(settings: Settings) -> Iterator[Engine]:
                 _open.pop(place).resources.close()
 
 
-@contextmanager
-def _naming_lock_holders(engine: Engine) -> Iterator[None]:
-    try:
-        yield
-    except (DBAPIError, psycopg.Error) as error:
-        if not isinstance(getattr(error, "orig", error), psycopg.errors.LockNotAvailable):
-            raise
-        with engine.connect() as connection:
-            holders = lock_holders(driver(connection))
-        raise UnreachableError(f"wakewatch waited too long for a lock in its database. {holders}") from None
-
-
 def driver(connection: Connection) -> psycopg.Connection[Any]:
-    """The psycopg connection underneath, for COPY. It shares the transaction of `engine.begin()`."""
+    """The psycopg connection underneath, for COPY and binary results. It shares the transaction."""
     return cast("psycopg.Connection[Any]", connection.connection.driver_connection)
 
 
@@ -105,51 +92,87 @@ def parse_url(secret: SecretStr, setting: str) -> URL:
     return url.set(drivername="postgresql+psycopg")
 
 
+def own_engine(url: URL) -> Engine:
+    """For wakewatch's own database, where locks and settings must last as long as a connection."""
+    engine = new_engine(url, OWN_URL, isolation_level="AUTOCOMMIT")
+    if shares_server_processes(engine):
+        raise WakewatchError(
+            f"{OWN_URL} leads to a pooler in transaction or statement mode, where wakewatch's locks "
+            "do not hold. Use the server's own port, or a pool in session mode. "
+            "Only source.url may lead to a pool in transaction mode."
+        )
+    engine = new_engine(url, OWN_URL)
+    event.listen(engine, "connect", _set_up_session)
+    return engine
+
+
+def new_engine(url: URL, setting: str, **options: str) -> Engine:
+    """It keeps no pool and prepares no statement, so nothing outlasts a connection. `setting` holds the URL.
+
+    It raises psycopg's own exceptions, as COPY does, so that callers catch one family of them.
+    """
+    advice = f"Check that the server is running, and check {setting}."
+    address = url.set(drivername="postgresql", query={})
+
+    def raise_failure(context: ExceptionContext) -> NoReturn:
+        if context.connection is None and isinstance(context.original_exception, psycopg.Error):
+            raise UnreachableError(f"Cannot connect to {address}: {context.original_exception}\n{advice}")
+        raise context.original_exception
+
+    try:
+        engine = create_engine(
+            url.set(query={**URL_DEFAULTS, **url.query, "client_encoding": "utf8"}),
+            poolclass=NullPool,
+            connect_args={"prepare_threshold": None},
+            use_native_hstore=False,
+            **options,
+        )
+    except ArgumentError as error:
+        raise WakewatchError(f"Cannot connect to {address}: {error}\n{advice}") from None
+    event.listen(engine, "handle_error", raise_failure)
+    return engine
+
+
 @contextmanager
-def engine_for(url: URL, setting: str) -> Iterator[Engine]:
-    """For wakewatch's own database, where locks and settings last as long as a connection."""
-    with ExitStack() as stack:
-        with _reaching(url, setting):
-            if shares_server_processes(lambda: plain_connection(url, setting)):
-                raise WakewatchError(
-                    f"{setting} leads to a pooler in transaction or statement mode, where wakewatch's locks "
-                    "do not hold. Use the server's own port, or a pool in session mode. "
-                    "Only source.url may lead to a pool in transaction mode."
-                )
-            engine = create_engine(_with_defaults(url), pool_pre_ping=True)
-            stack.callback(engine.dispose)
-            event.listen(engine, "connect", _set_up)
-            engine.connect().close()
-        yield engine
-
-
-def plain_connection(url: URL, setting: str) -> psycopg.Connection[Any]:
-    """One that commits each statement, and has set nothing and prepares nothing on the server."""
-    with _reaching(url, setting):
-        _, options = url.get_dialect()().create_connect_args(_with_defaults(url))
-        return psycopg.connect(**options, autocommit=True, prepare_threshold=None)
-
-
-def _with_defaults(url: URL) -> URL:
-    defaults = {"connect_timeout": str(CONNECT_TIMEOUT_S), "application_name": "wakewatch"}
-    return url.set(query={**defaults, **KEEPALIVES, **url.query, "client_encoding": "utf8"})
-
-
-@contextmanager
-def _reaching(url: URL, setting: str) -> Iterator[None]:
+def explaining_failures(engine: Engine, settings: Settings) -> Iterator[None]:
+    """The one place where a database that is away, full, locked or unwilling becomes a message."""
     try:
         yield
-    except (ArgumentError, DBAPIError, psycopg.Error) as error:
-        raise UnreachableError(
-            f"Cannot connect to {url.set(drivername='postgresql', query={})}: "
-            f"{getattr(error, 'orig', error)}\n"
-            f"Check that the server is running, and check {setting}."
-        ) from None
+    except Exception as error:
+        if message := full_disk_message(error, settings):
+            raise FullDiskError(message) from error
+        if isinstance(error, errors.LockNotAvailable):
+            with engine.connect() as connection:
+                message = f"wakewatch waited too long for a lock in its database. {lock_holders(connection)}"
+            raise UnreachableError(message) from error
+        if isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
+            message = f"The database refused: {error}\nCheck the role in WAKEWATCH_DATABASE_URL."
+            raise WakewatchError(message) from error
+        if isinstance(error, psycopg.OperationalError):
+            message = f"The database stopped the work: {error}\nCheck the server, then run the command again."
+            raise UnreachableError(message) from error
+        raise
 
 
-def _set_up(connection: psycopg.Connection[Any], _: object) -> None:
+def lock_holders(connection: Connection) -> str:
+    """Two sentences: whose open transaction may hold the lock that we waited for, and what to do."""
+    sessions = connection.exec_driver_sql(query("health.lock_holders")).all()
+    if not sessions:
+        return "The lock has since been released, or another wakewatch command holds it. Run this one again."
+    named = [
+        f"the login {login} ({f'{program}, ' if program else ''}process {pid})"
+        for login, program, pid, writes in sessions
+        if writes or not sessions[0].writes
+    ]
+    return (
+        f"A transaction is left open by {' and '.join(named)}. Have it committed, or end it with "
+        f"SELECT pg_terminate_backend({sessions[0].pid})."
+    )
+
+
+def _set_up_session(connection: psycopg.Connection[Any], _: object) -> None:
     """The server, too, is to notice a client that has vanished, since it may hold the scorer's lock."""
-    watch = "".join(f"; SET tcp_{name} = {value}" for name, value in KEEPALIVES.items())
-    connection.execute(f"SET TimeZone = 'UTC'; SET DateStyle = 'ISO'{watch}")
-    connection.execute(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
+    values = {"TimeZone": "UTC", "DateStyle": "ISO", "lock_timeout": LOCK_TIMEOUT}
+    values |= {f"tcp_{name}": value for name, value in KEEPALIVES.items()}
+    connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in values.items()))
     connection.commit()

@@ -1,31 +1,30 @@
-"""Models live in the database, so that any worker can score."""
+"""Stores and loads models. They live in the database, so that any worker can score."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from psycopg.types.json import Jsonb
+from sqlalchemy import Connection
 
-from wakewatch.detectors import Detector
 from wakewatch.errors import WakewatchError
 from wakewatch.models.packing import Files
 from wakewatch.models.registry import LEARNED
 from wakewatch.periods import Period
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run, run_for_each, transaction
 
 if TYPE_CHECKING:
     from wakewatch.models.promotion import Decision
 
 REPLACE_IT = "Run `wakewatch train` for a new model, or `wakewatch models use VERSION` for a stored one."
 
-_loaded: dict[Detector, tuple[object, object]] = {}
+_loaded: dict[str, tuple[object, object]] = {}  # each detector's last model, with what identifies its files
 
 
 class UnusableModelError(WakewatchError):
     """A stored model cannot be loaded: it has another format, or its files are missing or damaged."""
 
-    def __init__(self, version: int, fault: str, advice: str) -> None:
+    def __init__(self, version: int, fault: str, advice: str = REPLACE_IT) -> None:
         super().__init__(version, fault, advice)  # all three, so that it can come back from a Dask worker
         self.version, self.fault, self.advice = version, fault, advice
 
@@ -43,7 +42,7 @@ class StoredModel:
 
 def store_model(
     connection: Connection,
-    detector: Detector,
+    detector: str,
     period: Period,
     files: Files,
     metrics: dict[str, Any],
@@ -52,81 +51,74 @@ def store_model(
 ) -> tuple[int, "Decision"]:
     """Returns its version, and the decision, which holds only while `current` is still the current model."""
     row = {
-        "detector": detector.value,
+        "detector": detector,
         "format": LEARNED[detector].format,
         "metrics": Jsonb(metrics),
         **vars(period),
     }
-    with connection.transaction():
-        connection.execute(query("models.take_turn"))
+    with transaction(connection):
+        run(connection, "models.take_turn")
         if decision.promoted and current_models(connection).get(detector) != current:
             decision = replace(decision, promoted=False, reason="another model took over while it trained")
-        (version,) = next(connection.execute(query("models.store"), row | {"decision": str(decision)}))
-        for name, content in files.items():
-            connection.execute(query("models.store_file"), (version, name, content))
+        version = run(connection, "models.store", decision=str(decision), **row).scalar_one()
+        rows = ({"version": version, "name": name, "content": content} for name, content in files.items())
+        run_for_each(connection, "models.store_file", rows)
         if decision.promoted:
             _promote(connection, detector, version, "")
     return version, decision
 
 
-def make_current(connection: Connection, version: int) -> Detector:
-    """On an operator's word, if it can be loaded."""
-    with connection.transaction():
-        connection.execute(query("models.take_turn"))
+def make_current(connection: Connection, version: int) -> str:
+    """Because an operator asks, if it can be loaded. Returns the name of its detector."""
+    with transaction(connection):
+        run(connection, "models.take_turn")
         refusal, advice = f"No usable model has version {version}", "`wakewatch models` lists the others."
-        if not (found := connection.execute(query("models.detector"), (version,)).fetchone()):
+        if not (detector := run(connection, "models.detector", version=version).scalar()):
             raise WakewatchError(f"{refusal}. {advice}")
         try:
-            read_model(connection, Detector(found[0]), version)
+            load_model(connection, detector, version)
         except UnusableModelError as error:
             raise WakewatchError(f"{refusal}: it {error.fault}. {advice}") from error
         note = f" Made current by hand on {datetime.now(UTC):%Y-%m-%d %H:%M} UTC."
-        _promote(connection, Detector(found[0]), version, note)
-    return Detector(found[0])
+        _promote(connection, detector, version, note)
+    return detector
 
 
-def previous_version(connection: Connection, detector: Detector) -> int:
-    (version,) = next(connection.execute(query("models.previous"), {"detector": detector.value}))
-    if version is None:
-        raise WakewatchError(f"No {detector} model was promoted before the current one.")
-    return version
+def previous_version(connection: Connection, detector: str) -> int | None:
+    """The model that was promoted before the current one."""
+    return run(connection, "models.previous", detector=detector).scalar()
 
 
-def _promote(connection: Connection, detector: Detector, version: int, note: str) -> None:
-    connection.execute(query("models.retire"), (detector.value,))
-    connection.execute(query("models.promote"), (note, version))
+def _promote(connection: Connection, detector: str, version: int, note: str) -> None:
+    run(connection, "models.retire", detector=detector)
+    run(connection, "models.promote", version=version, note=note)
 
 
-def current_models(connection: Connection) -> dict[Detector, StoredModel]:
-    return {Detector(name): StoredModel(*rest) for name, *rest in connection.execute(query("models.current"))}
+def current_models(connection: Connection) -> dict[str, StoredModel]:
+    return {detector: StoredModel(*rest) for detector, *rest in run(connection, "models.current")}
 
 
-def load_model(connection: Connection, detector: Detector, version: int) -> object:
-    """The last one of each detector stays loaded. Raises `UnusableModelError`."""
-    identity = connection.execute(query("models.identity"), (version,)).fetchone()
+def load_model(connection: Connection, detector: str, version: int) -> Any:
+    """Each detector's last one stays loaded while its files stay the same. Raises `UnusableModelError`."""
+    identity = run(connection, "models.identity", version=version).first()
     if detector not in _loaded or _loaded[detector][0] != identity:
-        _loaded[detector] = identity, read_model(connection, detector, version)
+        files = load_files(connection, detector, version)
+        try:
+            _loaded[detector] = identity, LEARNED[detector].load(files)
+        except (ImportError, MemoryError):  # faults of the machine, which say nothing about the model
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+            raise UnusableModelError(version, f"has a missing or damaged file ({cause})") from error
     return _loaded[detector][1]
 
 
-def read_model(connection: Connection, detector: Detector, version: int) -> Any:
-    """From its files as they are now. Raises `UnusableModelError`."""
-    files = load_files(connection, detector, version)
-    try:
-        return LEARNED[detector].load(files)
-    except (ImportError, MemoryError):  # faults of the machine, which say nothing about the model
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        raise UnusableModelError(version, f"has a missing or damaged file ({cause})", REPLACE_IT) from error
-
-
-def load_files(connection: Connection, detector: Detector, version: int) -> Files:
-    rows = connection.execute(query("models.files"), (version,), binary=True).fetchall()
-    if not rows:
-        raise UnusableModelError(version, "has no files", REPLACE_IT)
-    if (stored_format := rows[0][0]) != (known := LEARNED[detector].format):
-        fault = f"is in format {stored_format}, and this wakewatch reads only {known}"
-        advice = "A newer wakewatch reads it. " * (stored_format > known) + REPLACE_IT
-        raise UnusableModelError(version, fault, advice)
-    return {name: content for _, name, content in rows}
+def load_files(connection: Connection, detector: str, version: int) -> Files:
+    if not (rows := run(connection, "models.files", version=version).all()):
+        raise UnusableModelError(version, "has no files")
+    if (stored := rows[0].format) != (readable := LEARNED[detector].format):
+        fault = f"is in format {stored}, and this wakewatch reads only {readable}"
+        raise UnusableModelError(
+            version, fault, "A newer wakewatch reads it. " * (stored > readable) + REPLACE_IT
+        )
+    return {row.name: row.content for row in rows}

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping
 from enum import StrEnum
 
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from sqlalchemy import Connection
+
+from wakewatch.store.session import run
 
 
 class Problem(StrEnum):
@@ -25,4 +26,4 @@ def record_problems(
     The `minor` subjects are mentioned, and do not turn `status` red.
     """
     row = {"subjects": list(details), "details": list(details.values()), "minor": list(minor)}
-    connection.execute(query("health.record_problems"), row | {"problem": problem.value})
+    run(connection, "health.record_problems", problem=problem.value, **row)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from psycopg.errors import LockNotAvailable
+import psycopg
 from sqlalchemy import Connection, Engine, text
-from sqlalchemy.exc import DBAPIError
 
 from wakewatch import sql
 from wakewatch.errors import WakewatchError
@@ -26,11 +25,11 @@ def migrate(engine: Engine) -> None:
             if not _is_current(connection):
                 _upgrade(connection)
                 connection.commit()
-    except DBAPIError as error:
-        if isinstance(error.orig, LockNotAvailable):
-            raise
+    except psycopg.errors.LockNotAvailable:
+        raise
+    except psycopg.Error as error:
         raise WakewatchError(
-            f"Cannot set up the schema in database {engine.url.database}: {error.orig}\n"
+            f"Cannot set up the schema in database {engine.url.database}: {error}\n"
             "wakewatch needs PostGIS there (a superuser runs CREATE EXTENSION postgis), "
             "the CREATE right on the database, and the schemas ais, reporting and wakewatch to itself."
         ) from None

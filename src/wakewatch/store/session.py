@@ -1,42 +1,54 @@
-"""The plain connections that the steps work on."""
+"""Connections to wakewatch's own database, and running the named queries of sql/queries/ on them.
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any
+A statement outside a `transaction` block commits by itself. A NumPy array of integers can be a parameter.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import psycopg
+from psycopg.adapt import Dumper
+from sqlalchemy import Connection, CursorResult, Transaction
 
 from wakewatch.config.settings import Settings
-from wakewatch.source.connection import SourceReader
-from wakewatch.store.engine import OWN_URL, SOURCE_URL, database, driver, parse_url, plain_connection
-
-if TYPE_CHECKING:
-    from wakewatch.models.columns import Ints
-
-Connection = psycopg.Connection[Any]
+from wakewatch.sql import query
+from wakewatch.store.engine import database
 
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Connection]:
-    """A connection that commits each statement, outside its `transaction()` blocks."""
     with database(settings) as engine, engine.connect() as connection:
-        try:
-            yield driver(connection.execution_options(isolation_level="AUTOCOMMIT"))
-        finally:
-            connection.invalidate()  # its locks and settings end with it
+        yield connection
 
 
-@contextmanager
-def connect_to_source(settings: Settings) -> Iterator[SourceReader]:
-    """To the database that holds the reports. It cannot write."""
-    with ExitStack() as stack:
-        if settings.source.url:
-            url, setting = parse_url(settings.source.url, SOURCE_URL), SOURCE_URL
-        else:
-            url, setting = stack.enter_context(database(settings)).url, OWN_URL
-        yield SourceReader(stack.enter_context(closing(plain_connection(url, setting))))
+def transaction(connection: Connection) -> Transaction:
+    """For a `with` block. Inside another transaction it is a savepoint."""
+    return connection.begin_nested() if connection.in_transaction() else connection.begin()
 
 
-def array_text(values: "Ints") -> str:
-    """An integer array as a parameter. The driver's own conversion is many times slower."""
-    return "{" + ",".join(map(str, values.tolist())) + "}"
+def run(connection: Connection, name: str, /, **values: object) -> CursorResult[*tuple[Any, ...]]:
+    """Runs the query FILE.NAME."""
+    return execute(connection, query(name), **values)
+
+
+def run_for_each(connection: Connection, name: str, rows: Iterable[Mapping[str, object]]) -> None:
+    if rows := list(rows):
+        with transaction(connection):
+            connection.exec_driver_sql(query(name), rows)
+
+
+def execute(connection: Connection, statement: str, /, **values: object) -> CursorResult[*tuple[Any, ...]]:
+    """Runs SQL whose parameters are written `%(name)s`."""
+    with nullcontext() if connection.in_transaction() else connection.begin():
+        return connection.exec_driver_sql(statement, values)
+
+
+class _IntegerArrayDumper(Dumper):
+    """Many times faster than psycopg's conversion of a list."""
+
+    def dump(self, obj: Any) -> bytes:
+        return ("{" + ",".join(map(str, obj.tolist())) + "}").encode()
+
+
+psycopg.adapters.register_dumper("numpy.ndarray", _IntegerArrayDumper)

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from zoneinfo import TZPATH, ZoneInfo
 
 import psycopg
+from sqlalchemy import Connection
 
 from wakewatch.clock_changes import clock_changes, offset_at
-from wakewatch.source.connection import SourceReader
-from wakewatch.sql import query
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run, transaction
 
 WEEK, SECOND = timedelta(weeks=1), timedelta(seconds=1)
 COMPARED_WEEKS = range(-52 * 10, 52)  # from now
@@ -23,11 +23,11 @@ COMPARED_WEEKS = range(-52 * 10, 52)  # from now
 
 def zone_for_sql(connection: Connection, zone: ZoneInfo) -> str:
     """For `AT TIME ZONE` and the setting `TimeZone`. It is right now, and for as long round now as any is."""
-    now, agreed_for = datetime.now(UTC), {}
+    now, offsets, agreed_for = datetime.now(UTC), offsets_to_compare(zone), {}
     for spelling in _spellings(zone):
         try:
-            with connection.transaction():
-                time = nearest_disagreement(connection, zone, spelling)
+            with transaction(connection):
+                time = run(connection, "time_zones.nearest_disagreement", zone=spelling, **offsets).scalar()
         except psycopg.errors.InvalidParameterValue:  # the server does not know it
             continue
         if time is None:
@@ -36,15 +36,13 @@ def zone_for_sql(connection: Connection, zone: ZoneInfo) -> str:
     return max(agreed_for, key=agreed_for.__getitem__)
 
 
-def nearest_disagreement(server: Connection | SourceReader, zone: ZoneInfo, spelling: str) -> datetime | None:
-    """The time nearest to now at which the server's offset for the spelling is not the zone's."""
+def offsets_to_compare(zone: ZoneInfo) -> dict[str, Any]:
+    """The times and offsets for the query `time_zones.nearest_disagreement`."""
     now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
     times = [now + weeks * WEEK for weeks in COMPARED_WEEKS]
     for change in clock_changes(zone, times[0], times[-1]):
         times += [change.at - SECOND, change.at]
-    values = {"zone": spelling, "times": times, "offsets": [offset_at(zone, time) for time in times]}
-    found = server.execute(query("time_zones.nearest_disagreement"), values).fetchone()
-    return found[0] if found else None
+    return {"times": times, "offsets": [offset_at(zone, time) for time in times]}
 
 
 def _spellings(zone: ZoneInfo) -> Iterator[str]:

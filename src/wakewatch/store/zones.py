@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 import shapely
+from sqlalchemy import Connection
 
 from wakewatch.errors import WakewatchError
 from wakewatch.models.ais.zones import Zone, ZoneKind
-from wakewatch.sql import query
 from wakewatch.store.reviews import changing_all_alerts, zone_called
-from wakewatch.store.session import Connection
+from wakewatch.store.session import run, run_for_each
 
 
 def stored_zones(connection: Connection) -> list[Zone]:
     return [
         Zone(name, ZoneKind(kind), limit, first_day, last_day, shapely.from_wkb(area))
-        for name, kind, limit, first_day, last_day, area in connection.execute(query("zones.all"))
+        for name, kind, limit, first_day, last_day, area in run(connection, "zones.all")
     ]
 
 
@@ -26,9 +26,9 @@ def store_zones(connection: Connection, zones: Sequence[Zone]) -> None:
         raise WakewatchError(f"Two different zones are called {twice}. Give each a name of its own.")
     with changing_all_alerts(connection):
         rows = (vars(zone) | {"kind": zone.kind.value, "area": zone.area.wkb} for zone in zones)
-        connection.cursor().executemany(query("zones.store"), rows)
+        run_for_each(connection, "zones.store", rows)
 
 
 def remove_zone(connection: Connection, name: str) -> None:
     with changing_all_alerts(connection):
-        connection.execute(query("zones.remove"), (zone_called(connection, name),))
+        run(connection, "zones.remove", name=zone_called(connection, name))

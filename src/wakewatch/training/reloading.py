@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from wakewatch.detectors import Detector
 from wakewatch.models.ais.history import History
 from wakewatch.models.packing import Files
 from wakewatch.models.registry import LEARNED
@@ -18,7 +17,7 @@ PROBE_VESSELS, PROBE_REPORTS = 40, 100_000
 TIMEOUT_S = 900
 
 
-def reloads(detector: Detector, model: Any, files: Files, history: History) -> bool:
+def reloads(detector: str, model: Any, files: Files, history: History) -> bool:
     moving, steps = np.unique(history.tracks.mmsi[history.tracks.under_way], return_counts=True)
     reports = history.reports[np.isin(history.reports.mmsi, moving[np.argsort(-steps)[:PROBE_VESSELS]])]
     probe = History(reports[:PROBE_REPORTS], history.declarations)

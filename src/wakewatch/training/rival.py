@@ -1,36 +1,38 @@
-"""Whether the current model can be a new one's rival, and the hours on which the two are compared."""
+"""The current model as a new one's rival: whether it can be loaded, and the hours to compare the two on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+import numpy as np
+from sqlalchemy import Connection
+
 from wakewatch.config.settings import Settings
-from wakewatch.detectors import Detector
+from wakewatch.models.alerts import time_of
 from wakewatch.models.genetic import Genome
 from wakewatch.models.promotion import Metrics
 from wakewatch.models.registry import LEARNED
-from wakewatch.periods import Period
-from wakewatch.source.reader import Source
-from wakewatch.store.models import REPLACE_IT, StoredModel, UnusableModelError, read_model
-from wakewatch.store.session import Connection
-from wakewatch.training.sampling import MOST_TEST_REPORTS, Sample, newest_slices, pull_sample, sample_of
+from wakewatch.store.models import StoredModel, UnusableModelError, load_model
+from wakewatch.training.sampling import TrainingData
 
+TEST_SHARE, LEAST_TEST_HOURS, MOST_TEST_HOURS = 0.1, 3, 48  # to begin with
 MOST_HELD_OUT_SHARE = 0.5  # of the hours, so that the new model has the rest to train on
 
 
 @dataclass(frozen=True)
 class Comparison:
-    period: Period
-    sample: Sample
-    rival_mark: Metrics
-    held_out: bool  # whether the new model's training must leave out the period
+    since: datetime  # the hours from then on are the test
+    rival_metrics: Metrics
+    held_out: bool  # whether the new model's training must leave them out
 
 
-def load_rival(connection: Connection, detector: Detector, current: StoredModel) -> Any:
+def load_rival(connection: Connection, detector: str, current: StoredModel) -> Any:
     """Raises `UnusableModelError`, also where the search could not start from its chromosome."""
-    model = read_model(connection, detector, current.version)
+    model = load_model(connection, detector, current.version)
     genes = current.metrics.get("chromosome") if isinstance(current.metrics, dict) else None
     if not _belongs_to(LEARNED[detector].genome(), genes):
-        raise UnusableModelError(current.version, "has no usable chromosome in its metrics", REPLACE_IT)
+        raise UnusableModelError(current.version, "has no usable chromosome in its metrics")
     return model
 
 
@@ -44,22 +46,37 @@ def _belongs_to(genome: Genome, genes: object) -> bool:
 
 def find_comparison(
     settings: Settings,
-    source: Source,
-    detector: Detector,
+    detector: str,
+    data: TrainingData,
     rival: Any,
-    whole: Period,
-    current: StoredModel,
+    seen_until: datetime,
     may_hold_out: bool,
 ) -> Comparison | None:
     """The fewest newest hours that have enough cases, or else the most cases. None if none can tell."""
-    learned, own_settings, best = LEARNED[detector], getattr(settings, detector), None
-    fair = learned.is_fair_on_seen_hours(rival, own_settings)
+    learned, best = LEARNED[detector], None
+    fair = learned.is_fair_on_seen_hours(rival, settings.of(detector))
     share = 1 if fair else MOST_HELD_OUT_SHARE * may_hold_out
-    for widenings, period in enumerate(newest_slices(source, whole, current.data_until, share)):
-        sample = sample_of(source, period, MOST_TEST_REPORTS, settings.seed)
-        mark = learned.validate(rival, pull_sample(settings, sample), own_settings)
-        if mark.cases > (best.rival_mark.cases if best else 0):
-            best = Comparison(period, sample, mark, held_out=may_hold_out and not (fair and widenings))
-        if mark.cases >= learned.enough_cases:
+    for widenings, since in enumerate(_test_starts(data, seen_until, share)):
+        metrics = learned.validate(rival, data.since(since), settings.of(detector))
+        if metrics.cases > (best.rival_metrics.cases if best else 0):
+            best = Comparison(since, metrics, held_out=may_hold_out and not (fair and widenings))
+        if metrics.cases >= learned.enough_cases:
             break
     return best
+
+
+def _test_starts(data: TrainingData, seen_until: datetime, most_share: float) -> Iterator[datetime]:
+    """Each leaves twice as many of the newest hours as the last, up to a share of all.
+
+    Where possible, the first leaves only hours that the current model never saw.
+    """
+    hours = [time_of(hour * 60) for hour in np.unique(data.history.reports.time_s // 3600)]
+    count = min(max(round(TEST_SHARE * len(hours)), LEAST_TEST_HOURS), MOST_TEST_HOURS)
+    if (unseen := sum(hour >= seen_until for hour in hours)) >= LEAST_TEST_HOURS:
+        count = min(count, unseen)
+    most = int(most_share * len(hours))
+    while count < most:
+        yield hours[-count]
+        count *= 2
+    if most:
+        yield hours[-most]
