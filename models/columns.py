@@ -1,4 +1,7 @@
-"""Row operations on the frozen dataclasses of equally long arrays that carry the data."""
+"""Row operations for the tables that carry the data, which are frozen dataclasses of equally long arrays.
+
+Plain arrays are used in place of pandas because compiled loops read them directly.
+"""
 
 import os
 from collections.abc import Sequence
@@ -8,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-THREADS = min(os.cpu_count() or 1, 8)  # for work on arrays, which lets go of the interpreter
+THREADS = min(os.cpu_count() or 1, 8)  # for work on arrays, which releases Python's global lock
 
 Floats = NDArray[np.floating[Any]]
 Complexes = NDArray[Any]  # NumPy's stubs lose track of real and complex in mixed arithmetic

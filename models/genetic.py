@@ -1,4 +1,8 @@
-"""The genetic search that chooses the GRU's layers and XGBoost's hyperparameters."""
+"""A genetic search, which chooses the GRU's layers and XGBoost's hyperparameters.
+
+A chromosome is one candidate, written as whole numbers. Each generation keeps its best candidate, and fills
+the rest by selection, crossover and mutation.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -48,28 +52,28 @@ def evolve(
 ) -> Search:
     """Maximises `measure`, which must be positive and is called once for each distinct chromosome.
 
-    `go_on` hears of each finished generation, and may end the search.
+    `go_on` is called after each generation, and ends the search by returning False.
     """
-    living = [*dict.fromkeys(seeds)][:population]
-    living += [genome.draw(rng) for _ in range(population - len(living))]
+    current = [*dict.fromkeys(seeds)][:population]
+    current += [genome.draw(rng) for _ in range(population - len(current))]
     search = Search({}, [], [])
     for generation in range(1, generations + 1):
-        for chromosome in living:
+        for chromosome in current:
             if chromosome not in search.fitness:
                 search.fitness[chromosome] = measure(chromosome)
-        fitness = np.array([search.fitness[chromosome] for chromosome in living])
+        fitness = np.array([search.fitness[chromosome] for chromosome in current])
         search.best_by_generation.append(float(fitness.max()))
         search.mean_by_generation.append(float(fitness.mean()))
         if not go_on(generation):
             break
-        living = [living[fitness.argmax()], *breed(genome, living, fitness, rng)[1:]]
+        current = [current[fitness.argmax()], *breed(genome, current, fitness, rng)[1:]]
     return search
 
 
 def search_at_random(
     genome: Genome, measure: Callable[[Chromosome], float], candidates: int, rng: np.random.Generator
 ) -> Search:
-    """The yardstick for `evolve`. Each candidate counts as a generation."""
+    """The baseline for `evolve`. Each candidate counts as a generation."""
     drawn = [genome.draw(rng) for _ in range(candidates)]
     fitness = {chromosome: measure(chromosome) for chromosome in drawn}
     scores = [fitness[chromosome] for chromosome in drawn]

@@ -1,4 +1,4 @@
-"""Arrays as bytes, in NumPy's own format and never as pickles."""
+"""Converts arrays to bytes and back for the database, in NumPy's own format, since pickles can run code."""
 
 from collections.abc import Mapping
 from io import BytesIO

@@ -1,1 +1,1 @@
-"""AIS as arrays: reports, tracks, windows, lanes, ships and zones."""
+"""What all detectors share: AIS reports, tracks, windows, ship classes, lanes and zones."""

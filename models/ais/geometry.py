@@ -1,4 +1,8 @@
-"""Distances and angles between positions. Each function takes numbers or arrays."""
+"""Computes distances and angles between positions, which may be numbers or arrays.
+
+Short distances use a flat approximation, which compiled loops can call (see jit.py), as they cannot call
+pyproj. It is also more than 20 times as fast.
+"""
 
 from typing import Any
 
@@ -27,7 +31,12 @@ def moved(lon: Any, lat: Any, east_m: Any, north_m: Any) -> tuple[Any, Any]:
 
 
 def great_circle_m(lon0: Any, lat0: Any, lon1: Any, lat1: Any) -> Any:
-    """The distance between two points that may be far apart, by the haversine formula."""
-    north, east = np.sin(np.radians(lat1 - lat0) / 2), np.sin(np.radians(lon1 - lon0) / 2)
-    haversine = north**2 + np.cos(np.radians(lat0)) * np.cos(np.radians(lat1)) * east**2
-    return 2 * np.degrees(np.arcsin(np.sqrt(np.minimum(haversine, 1)))) * METRES_PER_DEGREE
+    """The distance between two points that may be far apart, on the same sphere."""
+    from pyproj import Geod  # slow to load, and every command imports this module
+
+    return Geod(a=np.degrees(METRES_PER_DEGREE), f=0).inv(lon0, lat0, lon1, lat1)[2]
+
+
+def is_position(lon: Any, lat: Any) -> Any:
+    """False for AIS's code for "not available", and for the 0, 0 of a receiver without a fix."""
+    return (np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0))

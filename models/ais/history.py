@@ -1,4 +1,4 @@
-"""The traffic of a period, as both detectors take it for training and for scoring."""
+"""The input of every detector: a period's clean reports, declared classes and officers' reviews."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ class Reviewed:
     first_minute: int
     last_minute: int
     ship_class: ShipClass
-    reports: Reports | None  # round an anomaly
+    reports: Reports | None  # from round the alert, if it is an anomaly
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Lanes: where vessels have gone, on what course, at what speed, and where they stopped.
+"""Learns the lanes from tracks, and looks up the usual traffic round any step.
 
-History is kept as passages, one for each vessel, cell and direction, at three cell sizes. A cell holds a
-bounded number of them, so size and lookup time follow the area. A lookup skips the passages of the vessel
-that asks, so no track is ever compared with itself.
+Lanes record where vessels have gone, on what course, at what speed, and where they stopped. They consist of
+passages, one for each vessel, cell and direction, at three cell sizes. A cell holds a limited number of them,
+so size and lookup time grow with the area only. A lookup skips the vessel's own passages, so that no track is
+compared with itself.
 """
 
 import math
@@ -18,10 +19,11 @@ from wakewatch.models.ais.geometry import METRES_PER_DEGREE, wrap
 from wakewatch.models.ais.jit import compiled, inlined
 from wakewatch.models.ais.ships import Declarations, ShipClass
 from wakewatch.models.ais.tracks import Tracks
-from wakewatch.models.columns import Columns, Floats, Ints, run_starts, stable_hash
+from wakewatch.models.columns import Columns, Flags, Floats, Ints, run_starts, stable_hash
 
 CELL_M = (500.0, 2000.0, 8000.0)  # a channel, an approach, open sea
-SECTORS = 6
+SCALE_SHIFT, BAND_SHIFT = 40, 20  # a cell's number holds its size, its band of latitude and its column
+SECTORS = 6  # of the compass
 MOST_MOVING, MOST_RESTING = 24, 8  # passages a cell
 RESTING_KN = 1.0
 RESTING_STRIDE_MIN = 5
@@ -40,7 +42,7 @@ class Usual(IntEnum):
     LOG_SPEED_SPREAD = 5
     TURNING = 6  # mean of log(1 + degrees a minute)
     ASIDE_M = 7  # to the nearest passage, at most the cell size
-    SAME_CLASS_MOVING = 8  # of the class asked about
+    SAME_CLASS_MOVING = 8  # moving, and of the class asked about
     SAME_CLASS_LOG_SPEED = 9
     AXIS_DEG = 10  # the line along which traffic runs, 0 to 180
     STARBOARD_M = 11  # from the step to the middle of the traffic
@@ -74,17 +76,20 @@ class Lanes(Columns):
         starts = np.flatnonzero(run_starts(self.cell))
         return self.cell[starts], np.append(starts, len(self))
 
-    def near(self, steps: Tracks, exclude_mmsi: Ints, ship_class: Ints) -> Traffic:
-        """The usual traffic round each step, leaving out the vessel `exclude_mmsi`."""
+    @property
+    def in_smallest_cells(self) -> Flags:
+        return self.cell >> SCALE_SHIFT == 0
+
+    def near(
+        self, steps: Tracks, exclude_mmsi: Ints | None = None, ship_class: Ints | None = None
+    ) -> Traffic:
+        """The usual traffic round each step, without the vessel `exclude_mmsi`: by default the step's own."""
+        mmsi = (steps.mmsi if exclude_mmsi is None else exclude_mmsi).astype(np.int32)
+        classes = (np.zeros(len(steps)) if ship_class is None else ship_class).astype(np.int8)
         passages = tuple(self.arrays().values())[1:]
-        query = (
-            steps.lon,
-            steps.lat,
-            steps.course_deg,
-            exclude_mmsi.astype(np.int32),
-            ship_class.astype(np.int8),
+        return Traffic(
+            *_near(*self._index, passages, (steps.lon, steps.lat, steps.course_deg, mmsi, classes))
         )
-        return Traffic(*_near(*self._index, passages, query))
 
 
 def learn_lanes(tracks: Tracks, declarations: Declarations) -> Lanes:
@@ -112,11 +117,11 @@ def learn_lanes(tracks: Tracks, declarations: Declarations) -> Lanes:
         mean["east"], mean["north"] = mean["east"] / length, mean["north"] / length
         mmsi = steps.mmsi[first]
         passages = Lanes(cell[first], mmsi, declarations.at(mmsi, steps.minute[first]), **mean)
-        parts.append(_thin(passages, resting[first]))
+        parts.append(_limit_per_cell(passages, resting[first]))
     return Lanes.join(parts)
 
 
-def _thin(passages: Lanes, resting: Any) -> Lanes:
+def _limit_per_cell(passages: Lanes, resting: Any) -> Lanes:
     group = passages.cell * 2 + resting
     order = np.lexsort((stable_hash(passages.cell + passages.mmsi), group))
     place = np.arange(len(order))
@@ -134,7 +139,7 @@ def _band_cells(lon: float, band: int, scale: int) -> tuple[int, int, int]:
     """A band of latitude is cut into square cells: its first cell, their number, and the one at `lon`."""
     lat = (band - 0.5) * CELL_M[scale] / METRES_PER_DEGREE - 90
     count = max(3, int(360 * METRES_PER_DEGREE * math.cos(math.radians(lat)) / CELL_M[scale]))
-    return (scale << 40) + (band << 20), count, int((lon + 180) / 360 * count) % count
+    return (scale << SCALE_SHIFT) + (band << BAND_SHIFT), count, int((lon + 180) / 360 * count) % count
 
 
 @compiled
@@ -148,6 +153,10 @@ def _cells(lon: Any, lat: Any, scale: int) -> Any:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
+    """Sums the passages in the nine cells round each step. Distances are in cell sizes.
+
+    SciPy's k-d tree takes about as long as this whole loop just to list the pairs of step and passage.
+    """
     mmsi, ship_class, lons, lats, easts, norths, log_speeds, turnings = passages
     lon, lat, course_deg, exclude_mmsi, own_class = query
     out = np.zeros((len(lon), len(CELL_M), MEASURES), np.float32)
@@ -172,7 +181,7 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
             y_scale = METRES_PER_DEGREE / size_m
             x_scale = y_scale * math.cos(math.radians(lat[i]))
             moving = along = against = resting = turning = class_moving = class_speed = 0.0
-            paced = speed = speed_squared = axis_x = axis_y = abeam = abeam_squared = 0.0
+            total = speed = speed_squared = axis_x = axis_y = abeam = abeam_squared = 0.0
             aside = 1.0
             for span in range(9):
                 for p in range(spans[span, 0], spans[span, 1]):
@@ -190,10 +199,10 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
                     aligned = weight * max(0.0, abs(agreement) - ALIGNED) / (1 - ALIGNED)
                     along += aligned * (agreement > 0)
                     against += aligned * (agreement < 0)
-                    pace = 0.1 * weight + aligned * (1.0 if agreement > 0 else 0.3)
-                    paced += pace
-                    speed += pace * log_speeds[p]
-                    speed_squared += pace * log_speeds[p] ** 2
+                    relevance = 0.1 * weight + aligned * (1.0 if agreement > 0 else 0.3)
+                    total += relevance
+                    speed += relevance * log_speeds[p]
+                    speed_squared += relevance * log_speeds[p] ** 2
                     moving += weight
                     by_class[i, scale, 0, ship_class[p]] += weight
                     turning += weight * turnings[p]
@@ -204,23 +213,24 @@ def _near(cells: Any, bounds: Any, passages: Any, query: Any) -> Any:
                     beyond = max(0.0, abs(x * east + y * north) - PASSAGE_REACH)
                     aside = min(aside, (x * north - y * east) ** 2 + beyond * beyond)
                     starboard = x * own_north - y * own_east
-                    abeam += pace * starboard
-                    abeam_squared += pace * starboard * starboard
+                    abeam += relevance * starboard
+                    abeam_squared += relevance * starboard * starboard
 
-            o = out[i, scale]
-            o[Usual.MOVING.value], o[Usual.RESTING.value] = moving, resting
-            o[Usual.ALONG.value], o[Usual.AGAINST.value] = along, against
-            o[Usual.SAME_CLASS_MOVING.value] = class_moving
-            o[Usual.ASIDE_M.value] = math.sqrt(aside) * size_m
+            usual = out[i, scale]
+            usual[Usual.MOVING.value], usual[Usual.RESTING.value] = moving, resting
+            usual[Usual.ALONG.value], usual[Usual.AGAINST.value] = along, against
+            usual[Usual.SAME_CLASS_MOVING.value] = class_moving
+            usual[Usual.ASIDE_M.value] = math.sqrt(aside) * size_m
             if moving > 0:
-                mean = speed / paced
-                o[Usual.LOG_SPEED.value] = mean
-                o[Usual.LOG_SPEED_SPREAD.value] = math.sqrt(max(0.0, speed_squared / paced - mean * mean))
-                middle = abeam / paced
-                o[Usual.STARBOARD_M.value] = middle * size_m
-                o[Usual.WIDTH_M.value] = math.sqrt(max(0.0, abeam_squared / paced - middle * middle)) * size_m
-                o[Usual.TURNING.value] = turning / moving
-                o[Usual.AXIS_DEG.value] = math.degrees(math.atan2(axis_x, axis_y)) / 2 % 180
+                mean = speed / total
+                usual[Usual.LOG_SPEED.value] = mean
+                usual[Usual.LOG_SPEED_SPREAD.value] = math.sqrt(max(0.0, speed_squared / total - mean * mean))
+                middle = abeam / total
+                usual[Usual.STARBOARD_M.value] = middle * size_m
+                variance = max(0.0, abeam_squared / total - middle * middle)
+                usual[Usual.WIDTH_M.value] = math.sqrt(variance) * size_m
+                usual[Usual.TURNING.value] = turning / moving
+                usual[Usual.AXIS_DEG.value] = math.degrees(math.atan2(axis_x, axis_y)) / 2 % 180
             if class_moving > 0:
-                o[Usual.SAME_CLASS_LOG_SPEED.value] = class_speed / class_moving
+                usual[Usual.SAME_CLASS_LOG_SPEED.value] = class_speed / class_moving
     return out, by_class

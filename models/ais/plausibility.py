@@ -1,4 +1,7 @@
-"""Tells from a sample of reports whether its columns mean what they were mapped to."""
+"""Checks on a sample of reports that the source's columns are mapped rightly and have the right units.
+
+Swapped coordinates or speeds in another unit cause no error, but they would make every verdict wrong.
+"""
 
 from dataclasses import replace
 
@@ -17,7 +20,7 @@ SWAPPED = "Longitude and latitude look swapped: {}. Exchange them in source.colu
 
 
 def mapping_problems(sample: Reports) -> list[str]:
-    """Of reports as the source gives them, each doubt with its remedy."""
+    """Takes reports as the source gives them. Each message names a problem and how to mend it."""
     x, y = np.abs(sample.lon), np.abs(sample.lat)
     placed = np.isfinite(x + y) & ((x != 181) | (y != 91)) & (x + y > 0)
     if not placed.any():

@@ -10,6 +10,7 @@ from datetime import datetime
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import is_position
 from wakewatch.models.columns import Floats, Ints
 
 CELL_DEG = 0.25
@@ -46,7 +47,7 @@ class QuietArea:
 
 def cells_of(lon: Floats, lat: Floats) -> Ints:
     """Positions that are not available are left out."""
-    known = (np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0))
+    known = is_position(lon, lat)
     return ((lon[known] + 180) // CELL_DEG * ROWS + (lat[known] + 90) // CELL_DEG).astype(np.int32)
 
 

@@ -1,4 +1,4 @@
-"""What a ship-type code or an identity says about a vessel."""
+"""Derives ship classes from type codes, and tells vessels from gear and beacons by name and MMSI."""
 
 import re
 from dataclasses import dataclass

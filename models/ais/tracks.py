@@ -1,4 +1,4 @@
-"""Reports become tracks: cleaned, cut at gaps, and sampled on the clock's whole minutes.
+"""Cleans reports, and turns them into tracks: cut at gaps, with one step at each whole minute.
 
 A step depends only on the reports within `REACH_MIN` of it, so any period gives the same steps whether
 it is read alone, with that margin, or as part of a longer one.
@@ -10,23 +10,25 @@ imports this module.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from wakewatch.models.ais.geometry import KNOT_M_S, is_position
 from wakewatch.models.columns import Columns, Flags, Floats, Ints, vessel_time_key
 
 UNDER_WAY_KN = 2.0
 # Class B and vessels at rest report every 3 minutes; this bridges two lost reports.
 MAX_GAP_S = 600.0
-# The next report, the one that shows whether it is a stray fix, and the step that gives a missing speed.
+# Covers the next report, the one that shows whether that is a stray fix, and a step for a missing speed.
 REACH_MIN = 22
 
-# A hop is impossible when it is longer than the vessel's own speed allows, by these generous margins.
+# A hop is the move between two reports. It is impossible if the speed cannot explain it with these margins.
 SPEED_FACTOR, SPEED_MARGIN_KN = 1.5, 10.0
 UNREPORTED_SPEED_KN = 35.0
 CLOCK_ERROR_S = 45.0  # receivers stamp the same report differently
 FIX_ERROR_M = 150.0
-LONG_RANGE_NO_SPEED = 63.0
+LONG_RANGE_NO_SPEED = 63.0  # "not available" in message 27
 
 
 @dataclass(frozen=True)
@@ -83,12 +85,17 @@ class Cut:
     distance_m: float = math.inf
 
 
+def longest_hop_m(speed_kn: Any, span_s: Any) -> Any:
+    """The furthest that two reports can lie apart, given the reported speed and the time between them."""
+    return (speed_kn * SPEED_FACTOR + SPEED_MARGIN_KN) * KNOT_M_S * (span_s + CLOCK_ERROR_S) + FIX_ERROR_M
+
+
 def clean(reports: Reports) -> Reports:
     """Sorted by vessel and time, without repeats and reports that have no position, other codes made NaN."""
     from wakewatch.models.ais import track_loops
 
     lon, lat = reports.lon, reports.lat
-    rows = np.flatnonzero((np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0)))
+    rows = np.flatnonzero(is_position(lon, lat))
     key = vessel_time_key(reports.mmsi[rows], reports.time_s[rows].astype(np.int64))
     order = np.argsort(key)
     rows, key = rows[order], key[order]
@@ -108,7 +115,9 @@ def build_tracks(reports: Reports, cut: Cut = Cut()) -> Tracks:
     from wakewatch.models.ais import track_loops
 
     r = reports
-    columns = track_loops.sample(r.mmsi, r.time_s, r.lon, r.lat, r.sog, r.cog, cut.gap_s, cut.distance_m)
-    t = Tracks(*columns)
+    steps, columns = track_loops.sample(
+        r.mmsi, r.time_s, r.lon, r.lat, r.sog, r.cog, cut.gap_s, cut.distance_m
+    )
+    t = Tracks(*columns)[:steps]
     track_loops.fill_motion(t.lon, t.lat, t.speed_kn, t.course_deg, t.jump_m, t.first)
     return t

@@ -1,4 +1,7 @@
-"""Windows: runs of steps that begin on clock times, whatever period was read."""
+"""Cuts tracks into windows, the runs of steps that the models score.
+
+Windows begin at fixed clock times, so they are the same whatever period was read.
+"""
 
 from dataclasses import dataclass
 

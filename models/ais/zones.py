@@ -1,4 +1,4 @@
-"""The bureau's zones, and which steps lie in one while it is in force."""
+"""Describes the bureau's zones, and finds the steps of a track that lie in a zone while it is in force."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -47,5 +47,6 @@ class Zone:
         days = np.array(
             [int(f"{time_of(q * QUARTER_MIN).astimezone(time_zone):%m%d}") for q in quarters], int
         )
+        # A season may run over the new year. Any modulus above the last day, 1231, unwraps it.
         inside[inside] = ((days - self.first_day) % 1300 <= (self.last_day - self.first_day) % 1300)[each]
         return inside

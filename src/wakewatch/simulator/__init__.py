@@ -1,4 +1,4 @@
-"""Simulated AIS traffic around an invented port, with planted cases to find."""
+"""Simulates AIS traffic round an invented port, with planted cases, for the demo and the tests."""
 
 from wakewatch.simulator.simulation import Case, Simulation, simulate
 

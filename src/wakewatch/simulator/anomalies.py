@@ -1,4 +1,4 @@
-"""The abnormal things that a ship in a lane can be made to do."""
+"""Plants an anomaly in a ship's ordinary track along a lane, to give the demo something to find."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from wakewatch.simulator.motion import TICK_S, Floats, Track
 
 # Each change of speed or course is spread over this many ticks: four minutes.
-EASE_TICKS = 24
+SMOOTHING_TICKS = 24
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def plant(rng: Generator, track: Track, anomaly: Anomaly, after_s: int) -> tuple
         return replace(track, place_m=place_m), ticks * TICK_S
 
     last_turn_deg = 360 * round(anomaly.turn_deg[-1] / 360)
-    turn_rad = np.radians(_eased(0, anomaly.turn_deg, last_turn_deg, ticks))
-    speed_factor = _eased(1, (anomaly.speed_factor,), 1, ticks)
+    turn_rad = np.radians(_smoothed(0, anomaly.turn_deg, last_turn_deg, ticks))
+    speed_factor = _smoothed(1, (anomaly.speed_factor,), 1, ticks)
     # Progress counts ticks of the undisturbed track, which the ship takes up again where it has got to.
     progress = first + (speed_factor * np.cos(turn_rad)).cumsum()
     aside_s = -np.sin(turn_rad).cumsum() * TICK_S
@@ -65,7 +65,7 @@ def plant(rng: Generator, track: Track, anomaly: Anomaly, after_s: int) -> tuple
     return Track(track.start_s, place_m, np.gradient(place_m, TICK_S), bow_rad), ticks * TICK_S
 
 
-def _eased(before: float, shape: tuple[float, ...], after: float, ticks: int) -> Floats:
-    held, margin = ticks - EASE_TICKS, np.ones(EASE_TICKS // 2)
+def _smoothed(before: float, shape: tuple[float, ...], after: float, ticks: int) -> Floats:
+    held, margin = ticks - SMOOTHING_TICKS, np.ones(SMOOTHING_TICKS // 2)
     steps = np.r_[before * margin, np.array(shape)[np.arange(held) * len(shape) // held], after * margin]
-    return uniform_filter1d(steps, EASE_TICKS, mode="nearest")
+    return uniform_filter1d(steps, SMOOTHING_TICKS, mode="nearest")

@@ -1,4 +1,7 @@
-"""How a hull moves. A place is a complex number: metres east + 1j * metres north of the harbour."""
+"""Computes a vessel's true motion from waypoints and speeds, within its limits of turning and acceleration.
+
+A place is a complex number: metres east + 1j * metres north of the harbour.
+"""
 
 from dataclasses import dataclass
 
@@ -7,14 +10,15 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
+from wakewatch.models.ais.geometry import KNOT_M_S
+
 Floats = NDArray[np.float64]
 Vectors = NDArray[np.complex128]
 
 TICK_S = 10
 HOUR_S = 3600
-MPS_PER_KN = 1852 / HOUR_S
-# Passages begin and end at a creep, since the time to cover a step at zero speed is infinite.
-CREEP_MPS = 0.15
+# Passages begin and end at this low speed, since the time to cover a step at zero speed is infinite.
+LEAST_SPEED_MPS = 0.15
 # The bow follows a change of direction over this many ticks, so a ship turns round to leave its berth.
 BOW_TICKS = 9
 
@@ -38,7 +42,7 @@ class Track:
 
 
 def wander(rng: Generator, along: Floats, period: float) -> Floats:
-    """Smooth noise of about unit size, which forgets its value over `period` of `along`."""
+    """Smooth noise of about unit size, in which values a `period` of `along` apart are unrelated."""
     knot, fraction = np.divmod(along / period, 1)
     index = knot.astype(np.intp)
     knots = rng.standard_normal(index[-1] + 2)
@@ -72,16 +76,16 @@ class Voyage:
         path_m += corners_m[0] - path_m[0]
 
         leg = np.searchsorted(corner_run_m[1:-1], run_m)
-        limit_mps = np.broadcast_to(np.asarray(speed_kn), len(corners_m) - 1)[leg] * MPS_PER_KN
+        limit_mps = np.broadcast_to(np.asarray(speed_kn), len(corners_m) - 1)[leg] * KNOT_M_S
         limit_mps *= 1 + 0.025 * wander(rng, run_m, 2000)
         run_m, tangent_m = distance_run_m(path_m), np.gradient(path_m)
         bow_rad = np.unwrap(np.angle(tangent_m))
         radius_m = np.abs(tangent_m) / (np.abs(np.gradient(bow_rad)) + 1e-9)
-        limit_mps = np.minimum(limit_mps, radius_m * np.radians(hull.turn_rate_deg_s) + CREEP_MPS)
-        limit_mps[0] = limit_mps[0] if from_sea else CREEP_MPS
-        limit_mps[-1] = limit_mps[-1] if to_sea else CREEP_MPS
+        limit_mps = np.minimum(limit_mps, radius_m * np.radians(hull.turn_rate_deg_s) + LEAST_SPEED_MPS)
+        limit_mps[0] = limit_mps[0] if from_sea else LEAST_SPEED_MPS
+        limit_mps[-1] = limit_mps[-1] if to_sea else LEAST_SPEED_MPS
 
-        # The square of speed changes by at most 2 * acceleration * distance, ahead and astern of each limit.
+        # The square of speed changes by at most 2 * acceleration * distance, before and after each limit.
         gain = 2 * hull.acceleration_mps2 * run_m
         squared = np.minimum.accumulate(limit_mps**2 - gain) + gain
         speed_mps = np.sqrt(np.minimum.accumulate((squared + gain)[::-1])[::-1] - gain)

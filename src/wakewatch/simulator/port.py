@@ -1,4 +1,4 @@
-"""The invented port, and the ordinary day of each kind of vessel in it."""
+"""Lays out the invented port, and generates the ordinary voyages of each type of vessel in it."""
 
 import numpy as np
 from numpy.random import Generator

@@ -1,4 +1,4 @@
-"""Musters the fleet, plants the cases and gathers the reports."""
+"""Builds the fleet, plants the cases and collects all reports, with the list of cases as ground truth."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from wakewatch.simulator import port
 from wakewatch.simulator.anomalies import ANOMALIES, plant
 from wakewatch.simulator.motion import HOUR_S, Track
-from wakewatch.simulator.transponder import COLUMNS, broadcast
+from wakewatch.simulator.transponder import COLUMNS, received_reports
 
 START = datetime(2024, 6, 1, tzinfo=UTC)
 # The last third must have room for an anomaly and for what follows it.
@@ -76,19 +76,19 @@ def simulate(seed: int = 0, hours: int = 36, scale: float = 1.0) -> Simulation:
         raise ValueError(f"Need at least {MIN_HOURS} hours and a scale above 0, not {hours} and {scale}.")
     rng = np.random.default_rng(seed)
     history_s, end_s = round(hours * 2 / 3) * HOUR_S, hours * HOUR_S
-    fleet = [*_honest(rng, end_s, scale), *_suspects(rng, history_s, end_s, scale)]
+    fleet = [*_ordinary_vessels(rng, end_s, scale), *_vessels_with_cases(rng, history_s, end_s, scale)]
 
     heard, identities, cases = [], [], []
-    # Shuffled, so that an identity gives nothing away.
+    # Shuffled, so that an MMSI does not show which vessels have a case.
     for number, index in enumerate(rng.permutation(len(fleet))):
         vessel, mmsi = fleet[index], FIRST_MMSI + number
         name = vessel.name or f"SIM {rng.choice(NAMES)} {number + 1}"
         identities.append((mmsi, vessel.ship_type, name, f"QS{number + 1:04}"))
         # A gap in reception could hide a whole case.
-        heard.append(broadcast(rng, vessel.tracks, end_s, gaps=vessel.planted is None))
+        heard.append(received_reports(rng, vessel.tracks, end_s, gaps=vessel.planted is None))
         if vessel.planted:
             kind, from_s, until_s, description = vessel.planted
-            cases.append(Case(mmsi, kind, _moment(from_s), _moment(until_s), description))
+            cases.append(Case(mmsi, kind, _time_at(from_s), _time_at(until_s), description))
 
     senders = pd.DataFrame(identities, columns=["mmsi", "ship_type", "name", "call_sign"])
     reports = pd.DataFrame(np.concatenate(heard), columns=COLUMNS)
@@ -98,10 +98,10 @@ def simulate(seed: int = 0, hours: int = 36, scale: float = 1.0) -> Simulation:
     )
     reports = reports[["mmsi", "ts", *COLUMNS[1:]]].sort_values("ts", kind="stable")
     reports = reports.merge(senders, how="left").astype({"heading": "int16", "ship_type": "Int16"})
-    return Simulation(reports, tuple(sorted(cases, key=lambda case: case.started_at)), _moment(history_s))
+    return Simulation(reports, tuple(sorted(cases, key=lambda case: case.started_at)), _time_at(history_s))
 
 
-def _honest(rng: Generator, end_s: int, scale: float) -> Iterator[_Vessel]:
+def _ordinary_vessels(rng: Generator, end_s: int, scale: float) -> Iterator[_Vessel]:
     for ship_type, count in ((CARGO, 80), (TANKER, 42), (PASSENGER, 10), (None, 5)):
         for _ in _scaled(count, scale):
             arrival_s = rng.uniform(-12 * HOUR_S, min(end_s - HOUR_S, 14 * HOUR_S))
@@ -119,7 +119,7 @@ def _honest(rng: Generator, end_s: int, scale: float) -> Iterator[_Vessel]:
         yield _Vessel(None, [port.net_buoy(rng, end_s)], name=f"NET BUOY {battery_percent}%")
 
 
-def _suspects(rng: Generator, history_s: int, end_s: int, scale: float) -> Iterator[_Vessel]:
+def _vessels_with_cases(rng: Generator, history_s: int, end_s: int, scale: float) -> Iterator[_Vessel]:
     for number in _scaled(12, scale, least=3):
         anomaly, ship_type = ANOMALIES[number % len(ANOMALIES)], (CARGO, TANKER)[rng.integers(2)]
         from_s = int(rng.integers(history_s + 600, end_s - HOUR_S))
@@ -138,5 +138,5 @@ def _scaled(count: int, scale: float, least: int = 1) -> range:
     return range(max(least, round(count * scale)))
 
 
-def _moment(time_s: int) -> datetime:
+def _time_at(time_s: int) -> datetime:
     return START + timedelta(seconds=time_s)

@@ -1,13 +1,13 @@
-"""What a shore station hears of a vessel's true motion."""
+"""Turns a vessel's true motion into AIS reports, with the noise, losses and repeats of real reception."""
 
 import numpy as np
 from numpy.random import Generator
 
-from wakewatch.simulator.motion import HOUR_S, MPS_PER_KN, TICK_S, Floats, Track, Vectors
+from wakewatch.models.ais.geometry import KNOT_M_S, METRES_PER_DEGREE
+from wakewatch.simulator.motion import HOUR_S, TICK_S, Floats, Track, Vectors
 
 # Mid-Atlantic, a thousand kilometres from any real port.
 HARBOUR_LON, HARBOUR_LAT = -42.0, 34.0
-METRES_PER_DEGREE = 111_195
 COG_NOT_AVAILABLE, HEADING_NOT_AVAILABLE = 360, 511
 REST_KN, REST_INTERVAL_S = 0.5, 180
 LOST_SHARE, REPEATED_SHARE = 0.04, 0.003
@@ -15,7 +15,7 @@ HOURS_BETWEEN_GAPS = 20
 COLUMNS = ("time_s", "lon", "lat", "sog", "cog", "heading")
 
 
-def broadcast(rng: Generator, tracks: list[Track], end_s: int, *, gaps: bool) -> Floats:
+def received_reports(rng: Generator, tracks: list[Track], end_s: int, *, gaps: bool) -> Floats:
     """One vessel's reports from time 0 to `end_s`, a row each, in the order of `COLUMNS`."""
     interval_s = rng.uniform(10, 30) if rng.random() < 0.06 else rng.uniform(55, 70)
     time_s, place_m, velocity_mps, bow_rad = (
@@ -29,7 +29,7 @@ def broadcast(rng: Generator, tracks: list[Track], end_s: int, *, gaps: bool) ->
 
     lat = HARBOUR_LAT + place_m.imag / METRES_PER_DEGREE
     lon = HARBOUR_LON + place_m.real / METRES_PER_DEGREE / np.cos(np.radians(lat))
-    sog = np.abs(velocity_mps) / MPS_PER_KN
+    sog = np.abs(velocity_mps) / KNOT_M_S
     cog = np.round((90 - np.angle(velocity_mps, deg=True)) * 10) % 3600 / 10
     heading = np.round(90 - np.degrees(bow_rad) + rng.normal(rng.normal(0, 1.5), 0.6, count)) % 360
     if rng.random() < 0.3:
@@ -47,7 +47,7 @@ def broadcast(rng: Generator, tracks: list[Track], end_s: int, *, gaps: bool) ->
 
 def _sample(rng: Generator, track: Track, interval_s: float) -> tuple[Floats, Vectors, Vectors, Floats]:
     """Time, place, velocity and bow at each moment when a report is sent."""
-    at_rest = np.abs(track.velocity_mps) < REST_KN * MPS_PER_KN
+    at_rest = np.abs(track.velocity_mps) < REST_KN * KNOT_M_S
     reports_due = np.where(at_rest, TICK_S / REST_INTERVAL_S, TICK_S / interval_s).cumsum()
     sent = rng.uniform(0.85, 1.15, int(reports_due[-1])).cumsum()
     tick = np.searchsorted(reports_due, sent[sent < reports_due[-1]])
