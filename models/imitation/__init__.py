@@ -1,1 +1,1 @@
-"""The XGBoost models that find fishing vessels under a false type."""
+"""The imitation monitor, which finds fishing vessels that broadcast another ship type."""

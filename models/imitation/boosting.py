@@ -1,7 +1,9 @@
-"""One XGBoost model of fishing against something else, and the genes that tune it."""
+"""Trains one booster: an XGBoost model that tells fishing vessels from others by the features of a window.
+
+Its hyperparameters are whole numbers, called genes, so that the genetic search can choose them.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xgboost as xgb
@@ -17,7 +19,7 @@ BINS = 32
 
 # Depth, learning rate (%), columns for each split (%), rows for each tree (%), least leaf weight, L2 penalty.
 GENOME = Genome(low=(3, 8, 10, 50, 1, 1), high=(6, 20, 35, 100, 20, 50))
-USUAL_GENES: Chromosome = (4, 12, 20, 70, 3, 10)
+DEFAULT_GENES: Chromosome = (4, 12, 20, 70, 3, 10)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Samples(Columns):
 
 
 def balanced_weights(samples: Samples) -> Floats:
-    """Fishing and the rest weigh the same in all, and a long track only a little more than a short one."""
+    """Gives both labels the same total weight, and a vessel a weight by the square root of its windows."""
     _, vessel, count = np.unique(samples.mmsi, return_inverse=True, return_counts=True)
     weight, side = 1 / np.sqrt(count[vessel]), samples.fishing.astype(np.intp)
     return weight / np.bincount(side, weight)[side] * len(samples) / 2
@@ -43,14 +45,18 @@ def balanced_weights(samples: Samples) -> Floats:
 
 def weighted_loss(log_odds: Floats, fishing: Flags, weight: Floats) -> float:
     """Cross-entropy in which a missed fishing vessel counts for more than a false suspicion."""
-    weight = weight * np.where(fishing, MISSED_FISHING_WEIGHT, 1)
-    return float(-np.average(log_expit(np.where(fishing, log_odds, -log_odds)), weights=weight))
+    losses = -log_expit(np.where(fishing, log_odds, -log_odds))
+    return float(np.average(losses, weights=weight * _error_cost(fishing)))
+
+
+def _error_cost(fishing: Flags) -> Floats:
+    return np.where(fishing, MISSED_FISHING_WEIGHT, 1)
 
 
 def boost(
     samples: Samples, genes: Chromosome, rounds: int, seed: int, stop_on: Flags | None = None
 ) -> xgb.Booster:
-    """The rows `stop_on` teach nothing, and decide when to stop."""
+    """The rows `stop_on` are left out of training, which stops when their weighted loss no longer falls."""
     depth, rate, columns, rows, leaf_weight, penalty = genes
     parameters = {
         "objective": "binary:logistic",
@@ -65,32 +71,19 @@ def boost(
         "seed": seed,
         # Boosters are trained side by side instead. XGBoost's own threads spin badly on a busy machine.
         "nthread": 1,
-        "disable_default_eval_metric": True,
+        "eval_metric": "logloss",
     }
     weight = balanced_weights(samples)
 
-    def matrix(chosen: Flags | slice, like: xgb.DMatrix | None = None) -> xgb.DMatrix:
-        part = samples[chosen]
+    def matrix(rows: Flags | slice, weights: Floats, bins_of: xgb.DMatrix | None = None) -> xgb.DMatrix:
+        part = samples[rows]
         return xgb.QuantileDMatrix(
-            part.features, part.fishing, weight=weight[chosen], max_bin=BINS, nthread=1, ref=like
+            part.features, part.fishing, weight=weights[rows], max_bin=BINS, nthread=1, ref=bins_of
         )
 
     if stop_on is None or not stop_on.any():
-        return xgb.train(parameters, matrix(slice(None)), rounds)
-
-    def evaluate(probability: Floats, _: Any) -> tuple[str, float]:
-        probability = np.clip(probability, 1e-7, 1 - 1e-7)
-        return "loss", weighted_loss(np.log(probability / (1 - probability)), fishing, weight[stop_on])
-
-    training, fishing = matrix(~stop_on), samples.fishing[stop_on]
+        return xgb.train(parameters, matrix(slice(None), weight), rounds)
+    training = matrix(~stop_on, weight)
+    validation = [(matrix(stop_on, weight * _error_cost(samples.fishing), training), "validation")]
     stopping = xgb.callback.EarlyStopping(rounds=PATIENCE_ROUNDS, save_best=True)  # cuts the later trees
-    checks = [(matrix(stop_on, training), "stop")]
-    return xgb.train(
-        parameters,
-        training,
-        rounds,
-        evals=checks,
-        custom_metric=evaluate,
-        callbacks=[stopping],
-        verbose_eval=False,
-    )
+    return xgb.train(parameters, training, rounds, evals=validation, callbacks=[stopping], verbose_eval=False)

@@ -1,13 +1,22 @@
-"""The imitation monitor, as the registry lists it."""
+"""The imitation monitor behind the detectors' interface: how its models are stored, and tested for promotion.
+
+Every command imports this module, so the modules that need XGBoost, numba or scikit-learn load at first use.
+"""
 
 from __future__ import annotations
 
-from dataclasses import asdict
+import json
+from dataclasses import asdict, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.detector import Context, LearnedDetector, TrainingJob, TrainingResult
 from wakewatch.models.imitation.settings import ImitationSettings
+from wakewatch.models.packing import Files, pack, unpack
+from wakewatch.models.promotion import Metrics
 
 if TYPE_CHECKING:
     from wakewatch.models.ais.history import History
@@ -15,9 +24,9 @@ if TYPE_CHECKING:
     from wakewatch.models.episodes import Episodes
     from wakewatch.models.genetic import Genome
     from wakewatch.models.imitation.model import ImitationModel
-    from wakewatch.models.packing import Files
-    from wakewatch.models.promotion import Metrics
 
+CHANCE_AUC, AUC_TOLERANCE = 0.5, 0.01
+LEAST_CASES = 3  # fishing vessels, and others, for an AUC to be given at all
 # XGBoost writes its version last. It can crash the process on a file that stops short of that.
 TREES_ENDING, TREES_ENDING_BYTES = b"version[", 40
 
@@ -48,37 +57,67 @@ class ImitationDetector(LearnedDetector[ImitationSettings, "ImitationModel"]):
         return TrainingResult(model, asdict(metrics), str(metrics))
 
     def save(self, model: ImitationModel) -> Files:
-        return model.files()
+        description = {
+            "preset": model.preset.name,
+            "folds": model.forest.folds,
+            "calibrations": {int(ship_class): asdict(c) for ship_class, c in model.calibrations.items()},
+        }
+        trees = {_trees_file(*key): bytes(b.save_raw("ubj")) for key, b in model.forest.boosters.items()}
+        arrays = {"lanes.npz": pack(model.lanes.arrays()), "scaler.npz": pack({"scaler": model.scaler})}
+        return {"model.json": json.dumps(description).encode(), **arrays, **trees}
 
     def load(self, files: Files) -> ImitationModel:
-        from wakewatch.models.imitation.model import ImitationModel
+        from xgboost import Booster
 
-        for name, content in files.items():
-            ending = content[-TREES_ENDING_BYTES:]
-            if name.endswith(".ubj") and not (TREES_ENDING in ending and ending.endswith(b"}")):
+        from wakewatch.models.ais.lanes import Lanes
+        from wakewatch.models.imitation.calibration import Calibration
+        from wakewatch.models.imitation.forest import Forest
+        from wakewatch.models.imitation.model import ImitationModel
+        from wakewatch.models.imitation.presets import PRESETS
+
+        description, boosters = json.loads(files["model.json"]), {}
+        calibrations = {int(key): Calibration(**c) for key, c in description["calibrations"].items()}
+        for key in product(range(description["folds"]), sorted(calibrations)):
+            content = files[name := _trees_file(*key)]
+            if not (TREES_ENDING in content[-TREES_ENDING_BYTES:] and content.endswith(b"}")):
                 raise ValueError(f"{name} is cut short")
-        model = ImitationModel.from_files(files)
-        if (
-            missing := set(product(range(model.forest.folds), model.calibrations))
-            - model.forest.boosters.keys()
-        ):
-            raise KeyError("{}.{}.ubj".format(*min(missing)))
-        return model
+            boosters[key] = Booster(model_file=bytearray(content))
+        return ImitationModel(
+            PRESETS[description["preset"]],
+            Lanes(**unpack(files["lanes.npz"])),
+            unpack(files["scaler.npz"])["scaler"],
+            Forest(description["folds"], boosters),
+            calibrations,
+        )
 
     def predict(self, model: ImitationModel, history: History) -> Floats:
-        from wakewatch.models.imitation.validation import outputs
-
-        return outputs(model, history)
+        return model.score(*model.preset.windows(history), history.declarations).margin
 
     def validate(self, model: ImitationModel, history: History, settings: ImitationSettings) -> Metrics:
-        from wakewatch.models.imitation.validation import mark
+        """Relabels the declared fishing vessels as cargo ships. They must score higher than all others."""
+        from sklearn.metrics import roc_auc_score
 
-        return mark(model, history, settings)
+        from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN, evidence_by_vessel
+
+        declared = history.declarations
+        fishing = declared.ship_class == ShipClass.FISHING
+        disguised = replace(declared, ship_class=np.where(fishing, ShipClass.CARGO, declared.ship_class))
+        scores = model.score(*model.preset.windows(history), disguised)
+        scores = scores[scores.ship_class != ShipClass.UNKNOWN]
+        evidence = evidence_by_vessel(scores.margin, scores.mmsi, scores.evidence_min)
+        judged = evidence.minutes >= LEAST_EVIDENCE_MIN
+        vessels, margin = scores[evidence.first_row[judged]], evidence.mean[judged]
+        planted = np.isin(vessels.mmsi, declared.mmsi[fishing])
+        if (cases := int(min(planted.sum(), (~planted).sum()))) < LEAST_CASES:
+            return Metrics("AUC", np.nan, CHANCE_AUC, AUC_TOLERANCE)
+        calibrations = filter(None, map(model.calibration_for, vessels.ship_class[~planted]))
+        budgeted = sum(settings.false_suspicion + each.impostor_share for each in calibrations)
+        auc, suspected = float(roc_auc_score(planted, margin)), int((margin[~planted] > 0).sum())
+        return Metrics("AUC", auc, CHANCE_AUC, AUC_TOLERANCE, suspected, budgeted, cases)
 
     def recorded_metrics(self, record: dict[str, Any]) -> Metrics:
-        from wakewatch.models.imitation.validation import first_mark
-
-        return first_mark(record)
+        aucs = [each["auc"] for each in record.get("classes", {}).values()]
+        return Metrics("AUC", float(np.mean(aucs or np.nan)), CHANCE_AUC, AUC_TOLERANCE)
 
     def genome(self) -> Genome:
         from wakewatch.models.imitation.boosting import GENOME
@@ -86,6 +125,9 @@ class ImitationDetector(LearnedDetector[ImitationSettings, "ImitationModel"]):
         return GENOME
 
     def is_fair_on_seen_hours(self, current: ImitationModel, settings: ImitationSettings) -> bool:
-        from wakewatch.models.imitation.validation import fair_on_seen_hours
+        """The default preset is cross-fitted, so no vessel is scored by trees that were trained on it."""
+        return current.preset.name == settings.preset == "default"
 
-        return fair_on_seen_hours(current, settings)
+
+def _trees_file(fold: int, ship_class: int) -> str:
+    return f"{fold}.{int(ship_class)}.ubj"

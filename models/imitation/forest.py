@@ -1,4 +1,8 @@
-"""The boosters of one model: for each fold of vessels, one of fishing against each declared class."""
+"""Trains and applies all the boosters of a model: one for each fold of vessels and each declared class.
+
+A fold's boosters are trained on the other folds (cross-fitting). An impostor's false label therefore has no
+effect on its own score.
+"""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +20,7 @@ ANY = 0  # in the place of a class: fishing against all other types, for those w
 
 
 def fold_of(mmsi: Ints, folds: int) -> Ints:
-    """A vessel keeps its fold for good, so the trees that judge it are never the ones that it taught."""
+    """By a hash, since scikit-learn's splitters cannot place a vessel that is first seen after training."""
     return (stable_hash(mmsi) * folds).astype(np.int64)
 
 
@@ -30,11 +34,12 @@ class Forest:
     folds: int
     boosters: dict[tuple[int, int], xgb.Booster]  # by fold and class
 
-    def _judges(self, samples: Samples) -> Iterator[tuple[xgb.Booster, Flags]]:
+    def _boosters_for(self, samples: Samples) -> Iterator[tuple[xgb.Booster, Flags]]:
+        """Each booster with the rows that it scores."""
         folds, own = fold_of(samples.mmsi, self.folds), [ship_class for _, ship_class in self.boosters]
-        judge = np.where(np.isin(samples.ship_class, own), samples.ship_class, ANY)
+        booster_class = np.where(np.isin(samples.ship_class, own), samples.ship_class, ANY)
         for (fold, ship_class), booster in self.boosters.items():
-            rows = (folds == fold) & (judge == ship_class)
+            rows = (folds == fold) & (booster_class == ship_class)
             if rows.any():
                 yield booster, rows
 
@@ -43,14 +48,14 @@ class Forest:
         if declaring is not None:
             samples = replace(samples, ship_class=np.full(len(samples), declaring))
         log_odds = np.zeros(len(samples), np.float32)
-        for booster, rows in self._judges(samples):
+        for booster, rows in self._boosters_for(samples):
             log_odds[rows] = booster.inplace_predict(samples.features[rows], predict_type="margin")
         return log_odds
 
     def contributions(self, samples: Samples) -> Floats:
         """XGBoost's SHAP values: [window, feature]."""
         values = np.zeros(samples.features.shape, np.float32)
-        for booster, rows in self._judges(samples):
+        for booster, rows in self._boosters_for(samples):
             values[rows] = booster.predict(xgb.DMatrix(samples.features[rows]), pred_contribs=True)[:, :-1]
         return values
 
@@ -68,11 +73,11 @@ def cross_fit(
     own_fold, boosters = fold_of(samples.mmsi, folds), {}
     keys = [(fold, int(ship_class)) for fold in range(folds) for ship_class in classes]
 
-    def grow(key: tuple[int, int]) -> xgb.Booster:
+    def fit(key: tuple[int, int]) -> xgb.Booster:
         return boost(samples[(own_fold != key[0]) & pair_of(samples, key[1])], genes, rounds, seed)
 
     with ThreadPoolExecutor(THREADS) as threads:
-        for key, booster in zip(keys, threads.map(grow, keys), strict=True):
+        for key, booster in zip(keys, threads.map(fit, keys), strict=True):
             boosters[key] = booster
             on_progress("Trees", len(boosters) / len(keys))
     return Forest(folds, boosters)

@@ -1,4 +1,4 @@
-"""Tells fishing gear from a vessel by how it moves: a buoy goes where the current takes it.
+"""Tells fishing gear from vessels by the positions and speeds of their windows: a buoy only drifts.
 
 Anyone can type a buoy's name into a transponder, so a name never clears a vessel of suspicion.
 """
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 DRIFTING_KN = 4.0  # no current carries a buoy faster for long
 ON_DECK_SHARE = 0.25  # of its time under way, a buoy may ride on a boat
-# A tide turns by going slack, which takes longer than this. A vessel turns between one tow and the next.
+# A tidal current stops before it turns, which takes longer than this. A fishing vessel turns sooner.
 TURNING_KN, TURN_DEG, SLACK_WATER_MIN = 1.5, 45.0, 90
 LONGEST_LEG_MIN = 30  # between the ends of two windows
 LONGEST_TOW_MIN = 12 * 60

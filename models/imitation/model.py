@@ -1,11 +1,8 @@
-"""A trained imitation monitor: it scores windows, and is stored as files."""
+"""A trained imitation model, which gives each window the calibrated log-odds that its vessel is fishing."""
 
-import json
-from dataclasses import asdict, dataclass
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
-import xgboost as xgb
 
 from wakewatch.models.ais.lanes import Lanes
 from wakewatch.models.ais.ships import Declarations, ShipClass
@@ -16,9 +13,8 @@ from wakewatch.models.imitation.boosting import Samples
 from wakewatch.models.imitation.calibration import Calibration
 from wakewatch.models.imitation.features import Topic
 from wakewatch.models.imitation.forest import ANY, Forest
-from wakewatch.models.imitation.presets import PRESETS, Preset
+from wakewatch.models.imitation.presets import Preset
 from wakewatch.models.imitation.vessels import WindowScores
-from wakewatch.models.packing import Files, pack, unpack
 
 
 @dataclass(frozen=True)
@@ -29,9 +25,13 @@ class ImitationModel:
     forest: Forest
     calibrations: dict[int, Calibration]  # by class; `ANY` serves the classes that have none
 
+    def calibration_for(self, ship_class: int) -> Calibration | None:
+        """None for a class that this model does not judge."""
+        return self.calibrations.get(ship_class, self.calibrations.get(ANY))
+
     def score(self, tracks: Tracks, windows: Windows, declarations: Declarations) -> WindowScores:
         ship_class = declarations.at(windows.mmsi, windows.minute)
-        calibrations = [self.calibrations.get(each, self.calibrations.get(ANY)) for each in ShipClass]
+        calibrations = [self.calibration_for(each) for each in ShipClass]
         judged = np.array([each is not None for each in calibrations])[ship_class]
         windows, ship_class = windows[judged], ship_class[judged]
         table = np.array([(c.slope, c.intercept, c.threshold) if c else (0, 0, 0) for c in calibrations])
@@ -60,36 +60,4 @@ class ImitationModel:
             longitude=last.lon,
             latitude=last.lat,
             grounds=grounds,
-        )
-
-    def files(self) -> Files:
-        parts = {
-            "preset": self.preset.name,
-            "folds": self.forest.folds,
-            "calibrations": {int(k): asdict(c) for k, c in self.calibrations.items()},
-        }
-        return {
-            "model.json": json.dumps(parts).encode(),
-            "lanes.npz": pack(self.lanes.arrays()),
-            "scaler.npz": pack({"scaler": self.scaler}),
-            **{
-                f"{fold}.{int(k)}.ubj": bytes(b.save_raw("ubj"))
-                for (fold, k), b in self.forest.boosters.items()
-            },
-        }
-
-    @classmethod
-    def from_files(cls, files: Files) -> Self:
-        parts = json.loads(files["model.json"])
-        boosters = {}
-        for name, content in files.items():
-            if name.endswith(".ubj"):
-                fold, ship_class, _ = name.split(".")
-                boosters[int(fold), int(ship_class)] = xgb.Booster(model_file=bytearray(content))
-        return cls(
-            PRESETS[parts["preset"]],
-            Lanes(**unpack(files["lanes.npz"])),
-            unpack(files["scaler.npz"])["scaler"],
-            Forest(parts["folds"], boosters),
-            {int(k): Calibration(**c) for k, c in parts["calibrations"].items()},
         )

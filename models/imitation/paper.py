@@ -1,4 +1,7 @@
-"""The published features. The paper lost their formulas, so the 24 are a reconstruction from its text."""
+"""Computes the 24 features of the published method from each window's steps, as a baseline.
+
+The paper's formulas are lost, so the features are a reconstruction from its text.
+"""
 
 import numpy as np
 
@@ -48,14 +51,15 @@ def raw_values(tracks: Tracks, windows: Windows) -> Floats:
 
 
 def _moments(values: Floats) -> list[Floats]:
-    """Mean, second moment about the origin, variance, skewness and kurtosis."""
+    """Mean, second moment about the origin, variance, skewness and kurtosis.
+
+    `scipy.stats.describe` takes 10 times as long, and gives NaN for the constant speed of a vessel at rest.
+    """
     mean = values.mean(axis=1)
     centred = values - mean[:, None]
     square = centred * centred
     variance = square.mean(axis=1)
     spread = np.maximum(variance, 1e-6)
-    skewness, kurtosis = (
-        (square * centred).mean(axis=1) / spread**1.5,
-        (square * square).mean(axis=1) / spread**2,
-    )
+    skewness = (square * centred).mean(axis=1) / spread**1.5
+    kurtosis = (square * square).mean(axis=1) / spread**2
     return [mean, variance + mean * mean, variance, skewness, kurtosis]

@@ -1,4 +1,7 @@
-"""The two ways to judge a vessel: the published method, and the default that goes further."""
+"""The two presets, which say how reports become windows and features, and which classes get a booster.
+
+`PAPER` is the published method. `DEFAULT` also judges fast ships and small craft, and uses the lanes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +27,7 @@ class Preset:
     windowing: Windowing
     describe: Callable[[Tracks, Windows, Lanes], Floats]
     topics: Ints
-    disguises: tuple[ShipClass, ...]
+    classes: tuple[ShipClass, ...]  # that a fishing vessel may falsely declare
     # As published: every whole window, at rest too; a scaler; no lanes and no cross-fitting.
     as_published: bool
 

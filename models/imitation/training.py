@@ -1,4 +1,8 @@
-"""From history to a calibrated imitation model."""
+"""Trains and calibrates an imitation model on a history of reports.
+
+The labels are the declared classes, of which some are false. The default preset therefore first finds the
+likely impostors and leaves them out. A genetic search then tunes the hyperparameters for the final boosters.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,27 +16,27 @@ from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.columns import Floats, Ints
 from wakewatch.models.genetic import Chromosome, evolve
 from wakewatch.models.imitation.boosting import (
+    DEFAULT_GENES,
     GENOME,
-    USUAL_GENES,
     Samples,
     balanced_weights,
     boost,
     weighted_loss,
 )
 from wakewatch.models.imitation.calibration import Calibration, calibrate
+from wakewatch.models.imitation.dataset import LEAST_VESSELS, build_dataset
 from wakewatch.models.imitation.forest import ANY, Forest, cross_fit, pair_of
-from wakewatch.models.imitation.material import LEAST_VESSELS, Evidence, evidence_of, gather
 from wakewatch.models.imitation.model import ImitationModel
-from wakewatch.models.imitation.presets import MERCHANT, PRESETS
+from wakewatch.models.imitation.presets import MERCHANT, PRESETS, Preset
 from wakewatch.models.imitation.settings import ImitationSettings
-from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN
+from wakewatch.models.imitation.vessels import LEAST_EVIDENCE_MIN, evidence_by_vessel
 from wakewatch.models.progress import OnProgress, silent
 
 FOLDS, SCREENING_FOLDS, TUNING_FOLDS = 10, 5, 2
 ROUNDS, QUICK_ROUNDS, PAPER_ROUNDS = 150, 75, 300
 REVIEWED_REPEATS = 9  # weights go by the root of the count, so a reviewed vessel weighs as three
 PAPER_STOPPING_SHARE = 0.1
-# A vessel that looks more like fishing than this share of the fishing vessels do teaches nothing.
+# A vessel that looks more like fishing than this share of the fishing vessels is left out of training.
 IMPOSTOR_QUANTILE = 0.2
 LOOK_ALIKE_QUANTILE = 0.5  # the same, for the types whose honest look-alikes are worth learning from
 
@@ -48,18 +52,18 @@ class ClassMetrics:
 
 @dataclass(frozen=True)
 class ImitationMetrics:
-    """Labels are the declared types. Under the default preset no vessel is judged by trees that it taught."""
+    """Labels are the declared types. Under the default preset all figures are from held-out folds."""
 
     preset: str
     chromosome: Chromosome
     fishing_vessels: int
-    kept_from_teaching: int
+    left_out_of_training: int
     classes: dict[str, ClassMetrics]
 
     def __str__(self) -> str:
         found = ", ".join(f"{m.fishing_found:.0%} as {name}" for name, m in self.classes.items())
-        seen = "that taught it" if PRESETS[self.preset].as_published else "judged unseen"
-        return f"Of {self.fishing_vessels:,} fishing vessels {seen}, it would find in disguise: {found}."
+        which = "in its training data" if PRESETS[self.preset].as_published else "in held-out folds"
+        return f"Of {self.fishing_vessels:,} fishing vessels {which}, it would find in disguise: {found}."
 
 
 def train(
@@ -72,128 +76,132 @@ def train(
     preset, rng = PRESETS[settings.preset], np.random.default_rng(seed)
     on_progress("Lanes and features", 0)
     # The latest review of a vessel holds.
-    decided = {each.mmsi: each.confirmed for each in reversed(history.reviews) if each.kind == "imitation"}
-    material = gather(_unmasked(history, [mmsi for mmsi in decided if decided[mmsi]]), preset)
+    reviewed = {each.mmsi: each.confirmed for each in reversed(history.reviews) if each.kind == "imitation"}
+    confirmed = [mmsi for mmsi in reviewed if reviewed[mmsi]]
+    dataset = build_dataset(_relabel_as_fishing(history, confirmed), preset)
     on_progress("Lanes and features", 1)
-    scaler = StandardScaler().fit(material.samples.features) if preset.as_published else None
+    scaler = StandardScaler().fit(dataset.samples.features) if preset.as_published else None
     scaling = np.array([scaler.mean_, scaler.scale_] if scaler else [[0], [1]], np.float32)
-    samples = replace(material.samples, features=(material.samples.features - scaling[0]) / scaling[1])
-    times = material.thinned(rng) * np.where(np.isin(samples.mmsi, list(decided)), REVIEWED_REPEATS, 1)
-    teachers, disguises = samples[np.repeat(np.arange(len(samples)), times)], material.disguises
+    samples = replace(dataset.samples, features=(dataset.samples.features - scaling[0]) / scaling[1])
+    times = dataset.subsample(rng) * np.where(np.isin(samples.mmsi, list(reviewed)), REVIEWED_REPEATS, 1)
+    train_set, classes = samples[np.repeat(np.arange(len(samples)), times)], dataset.classes
 
     if preset.as_published:
         impostors: Ints = np.zeros(0, np.int64)
-        genes = _tune(teachers, disguises, settings, rng, earlier_winners, on_progress)
-        forest = _grow_as_published(samples, disguises, genes, rng)
+        genes = _tune(train_set, classes, settings, rng, earlier_winners, on_progress)
+        forest = _fit_as_published(samples, classes, genes, rng)
     else:
-        impostors = np.setdiff1d(_likely_impostors(samples, teachers, disguises, seed), list(decided))
-        teachers = teachers[teachers.fishing | ~np.isin(teachers.mmsi, impostors)]
-        genes = _tune(teachers, disguises, settings, rng, earlier_winners, on_progress)
-        forest = cross_fit(teachers, [ANY, *disguises], genes, FOLDS, ROUNDS, seed, on_progress)
+        impostors = np.setdiff1d(_likely_impostors(samples, train_set, classes, seed), list(reviewed))
+        train_set = train_set[train_set.fishing | ~np.isin(train_set.mmsi, impostors)]
+        genes = _tune(train_set, classes, settings, rng, earlier_winners, on_progress)
+        forest = cross_fit(train_set, [ANY, *classes], genes, FOLDS, ROUNDS, seed, on_progress)
 
-    declared = {each: _judged(forest, samples, each, each) for each in disguises}
-    fishing = {each: _judged(forest, samples, ShipClass.FISHING, each) for each in disguises}
-    calibrations: dict[int, Calibration] = {}
-    for disguise in disguises:
-        # Impostors gather among the merchant types, and only together do those show the honest tail steadily.
-        group = [each for each in disguises if each in MERCHANT] if disguise in MERCHANT else [disguise]
-        sides = (np.concatenate([side[each] for each in group]) for side in (declared, fishing))
-        calibrations[int(disguise)] = calibrate(
-            next(sides), next(sides), settings.false_suspicion, _most_mix(disguise)
-        )
-        if preset.as_published:  # a vessel is what its model says it is
-            calibrations[disguise] = replace(calibrations[disguise], slope=1.0, intercept=0.0, threshold=0.0)
-    classes = {each.word: _measure(calibrations[each], declared[each], fishing[each]) for each in disguises}
-    if not preset.as_published:
-        # Types too rare for a model of their own are held to the threshold of the most fishing-like type.
-        known = _judged(forest, samples, ShipClass.FISHING, ANY)
-        pooled = (
-            calibrate(_judged(forest, samples, c, ANY), known, settings.false_suspicion, _most_mix(c))
-            for c in disguises
-        )
-        calibrations[ANY] = max(pooled, key=lambda c: (c.threshold - c.intercept) / c.slope)
+    calibrations, by_class = _calibrate_classes(forest, samples, classes, preset, settings.false_suspicion)
     fishing_vessels = len(np.unique(samples.mmsi[samples.fishing]))
-    metrics = ImitationMetrics(preset.name, genes, fishing_vessels, len(impostors), classes)
-    return ImitationModel(preset, material.lanes, scaling, forest, calibrations), metrics
+    metrics = ImitationMetrics(preset.name, genes, fishing_vessels, len(impostors), by_class)
+    return ImitationModel(preset, dataset.lanes, scaling, forest, calibrations), metrics
 
 
-def _unmasked(history: History, impostors: list[int]) -> History:
+def _calibrate_classes(
+    forest: Forest, samples: Samples, classes: list[ShipClass], preset: Preset, false_suspicion: float
+) -> tuple[dict[int, Calibration], dict[str, ClassMetrics]]:
+    declared = {each: _vessel_log_odds(forest, samples, each, each) for each in classes}
+    fishing = {each: _vessel_log_odds(forest, samples, ShipClass.FISHING, each) for each in classes}
+    calibrations: dict[int, Calibration] = {}
+    for ship_class in classes:
+        # The merchant classes are calibrated together, since each alone has too few vessels in its tail.
+        group = [each for each in classes if each in MERCHANT] if ship_class in MERCHANT else [ship_class]
+        own, known = (np.concatenate([side[each] for each in group]) for side in (declared, fishing))
+        calibrations[ship_class] = calibrate(own, known, false_suspicion, _max_impostor_share(ship_class))
+    if preset.as_published:  # the published method uses the boosters' log-odds as they are
+        calibrations = {key: Calibration(1.0, 0.0, 0.0, c.impostor_share) for key, c in calibrations.items()}
+    else:
+        # Classes too rare for a booster of their own get the strictest threshold of any class.
+        known = _vessel_log_odds(forest, samples, ShipClass.FISHING, ANY)
+        against_all = {each: _vessel_log_odds(forest, samples, each, ANY) for each in classes}
+        candidates = (
+            calibrate(against_all[c], known, false_suspicion, _max_impostor_share(c)) for c in classes
+        )
+        calibrations[ANY] = max(candidates, key=lambda c: (c.threshold - c.intercept) / c.slope)
+    return calibrations, {c.word: _measure(calibrations[c], declared[c], fishing[c]) for c in classes}
+
+
+def _relabel_as_fishing(history: History, impostors: list[int]) -> History:
     """Confirmed impostors count as the fishing vessels that they are."""
     declared = history.declarations
     ship_class = np.where(np.isin(declared.mmsi, impostors), np.int8(ShipClass.FISHING), declared.ship_class)
     return replace(history, declarations=replace(declared, ship_class=ship_class)) if impostors else history
 
 
-def _most_mix(disguise: ShipClass) -> float:
+def _max_impostor_share(ship_class: ShipClass) -> float:
     """Among tugs, yachts and the rest, look-alikes are mostly honest, such as dredgers and pilots."""
-    return 0.9 if disguise in MERCHANT else 0.1
+    return 0.9 if ship_class in MERCHANT else 0.1
 
 
-def _evidence(forest: Forest, samples: Samples, of: ShipClass, declaring: int) -> Evidence:
-    chosen = samples[samples.ship_class == of]
-    return evidence_of(chosen, forest.log_odds(chosen, declaring))
-
-
-def _judged(forest: Forest, samples: Samples, of: ShipClass, declaring: int) -> Floats:
-    """The evidence on the vessels that would get a verdict. Thin tracks count only as a last resort."""
-    evidence = _evidence(forest, samples, of, declaring)
+def _vessel_log_odds(forest: Forest, samples: Samples, of: ShipClass, declaring: int) -> Floats:
+    """Of a class's vessels, as if they declared another. Short tracks count only if long ones are few."""
+    own = samples[samples.ship_class == of]
+    evidence = evidence_by_vessel(forest.log_odds(own, declaring), own.mmsi, own.evidence_min)
     enough = evidence.minutes >= LEAST_EVIDENCE_MIN
-    return evidence.log_odds[enough] if enough.sum() >= LEAST_VESSELS else evidence.log_odds
+    return evidence.mean[enough] if enough.sum() >= LEAST_VESSELS else evidence.mean
 
 
-def _likely_impostors(samples: Samples, teachers: Samples, disguises: list[ShipClass], seed: int) -> Ints:
-    forest = cross_fit(teachers, disguises, USUAL_GENES, SCREENING_FOLDS, QUICK_ROUNDS, seed)
+def _likely_impostors(samples: Samples, train_set: Samples, classes: list[ShipClass], seed: int) -> Ints:
+    forest = cross_fit(train_set, classes, DEFAULT_GENES, SCREENING_FOLDS, QUICK_ROUNDS, seed)
     found = []
-    for disguise in disguises:
-        declared = _evidence(forest, samples, disguise, disguise)
-        share = IMPOSTOR_QUANTILE if disguise in MERCHANT else LOOK_ALIKE_QUANTILE
-        limit = np.quantile(_judged(forest, samples, ShipClass.FISHING, disguise), share)
-        found.append(declared.mmsi[declared.log_odds > max(float(limit), 0)])
+    for ship_class in classes:
+        own = samples[samples.ship_class == ship_class]
+        evidence = evidence_by_vessel(forest.log_odds(own), own.mmsi, own.evidence_min)
+        share = IMPOSTOR_QUANTILE if ship_class in MERCHANT else LOOK_ALIKE_QUANTILE
+        limit = np.quantile(_vessel_log_odds(forest, samples, ShipClass.FISHING, ship_class), share)
+        found.append(own.mmsi[evidence.first_row][evidence.mean > max(float(limit), 0)])
     return np.unique(np.concatenate(found))
 
 
 def _tune(
     samples: Samples,
-    disguises: list[ShipClass],
+    classes: list[ShipClass],
     settings: ImitationSettings,
     rng: np.random.Generator,
     earlier_winners: Sequence[Chromosome],
     on_progress: OnProgress,
 ) -> Chromosome:
+    """The hyperparameters with the lowest loss on held-out vessels."""
     seed = int(rng.integers(2**31))
-    pairs = {each: samples[pair_of(samples, each)] for each in disguises}
+    pairs = {each: samples[pair_of(samples, each)] for each in classes}
 
     def fitness(genes: Chromosome) -> float:
-        forest = cross_fit(samples, disguises, genes, TUNING_FOLDS, QUICK_ROUNDS, seed)
+        forest = cross_fit(samples, classes, genes, TUNING_FOLDS, QUICK_ROUNDS, seed)
         losses = [
             weighted_loss(forest.log_odds(s, c), s.fishing, balanced_weights(s)) for c, s in pairs.items()
         ]
         return float(np.exp(-np.mean(losses)))
 
-    def go_on(generation: int) -> bool:
+    def on_generation(generation: int) -> bool:
         on_progress("Genetic search", generation / settings.generations)
         return True
 
-    seeds = [*earlier_winners, USUAL_GENES]
-    return evolve(GENOME, fitness, settings.population, settings.generations, rng, seeds, go_on).fittest(1)[0]
+    seeds = [*earlier_winners, DEFAULT_GENES]
+    search = evolve(GENOME, fitness, settings.population, settings.generations, rng, seeds, on_generation)
+    return search.fittest(1)[0]
 
 
 def balanced_pair(
-    samples: Samples, disguise: ShipClass, rng: np.random.Generator, most: int | None = None
+    samples: Samples, ship_class: ShipClass, rng: np.random.Generator, most: int | None = None
 ) -> Ints:
     """The rows of as many fishing windows as windows of the class, in order."""
-    sides = np.flatnonzero(samples.fishing), np.flatnonzero(samples.ship_class == disguise)
+    sides = np.flatnonzero(samples.fishing), np.flatnonzero(samples.ship_class == ship_class)
     return np.sort(np.concatenate([rng.permutation(side)[: min(map(len, sides))][:most] for side in sides]))
 
 
-def _grow_as_published(
-    samples: Samples, disguises: list[ShipClass], genes: Chromosome, rng: np.random.Generator
+def _fit_as_published(
+    samples: Samples, classes: list[ShipClass], genes: Chromosome, rng: np.random.Generator
 ) -> Forest:
     boosters = {}
-    for disguise in disguises:
-        pair = samples[balanced_pair(samples, disguise, rng)]
+    for ship_class in classes:
+        pair = samples[balanced_pair(samples, ship_class, rng)]
         stop_on = rng.random(len(pair)) < PAPER_STOPPING_SHARE
-        boosters[0, int(disguise)] = boost(pair, genes, PAPER_ROUNDS, int(rng.integers(2**31)), stop_on)
+        boosters[0, int(ship_class)] = boost(pair, genes, PAPER_ROUNDS, int(rng.integers(2**31)), stop_on)
     return Forest(1, boosters)
 
 

@@ -1,4 +1,7 @@
-"""A verdict on each vessel, from the scores of its windows over the last days."""
+"""Gives each vessel a verdict from the scores of its recent windows, and raises the alerts for suspects.
+
+One window proves little, so the scores are averaged over the time for which the vessel was watched.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +21,7 @@ from wakewatch.models.imitation.features import Topic
 from wakewatch.models.imitation.gear import judge_drift
 
 LEAST_EVIDENCE_MIN = 30
-GROUNDS = 3
+TOPICS_IN_REASON = 3
 EPISODE_GAP_MIN = 14 * 24 * 60  # a relapse after this long is a new case
 EPISODES = Episodes(
     gap=timedelta(minutes=EPISODE_GAP_MIN), runs_on=timedelta(minutes=EPISODE_GAP_MIN), join=list
@@ -52,6 +55,11 @@ class WindowScores(Columns):
     latitude: Floats
     grounds: Floats  # [window, Topic]: SHAP values, only where the window is over the threshold
 
+    @property
+    def margin(self) -> Floats:
+        """Positive where the window looks like fishing."""
+        return self.log_odds - self.threshold
+
 
 @dataclass(frozen=True)
 class VesselVerdicts(Columns):
@@ -68,12 +76,19 @@ class Split(NamedTuple):
     in_closure: bool  # the vessel then began to work in a closure
 
 
-def pool(values: Floats | Flags, mmsi: Ints, evidence_min: Floats) -> Floats:
-    """Each vessel's mean of a value over the time watched. The rows are sorted by vessel."""
+class Evidence(NamedTuple):
+    """One row a vessel."""
+
+    first_row: Ints  # of its windows
+    mean: Floats  # weighted by the time watched
+    minutes: Floats  # watched
+
+
+def evidence_by_vessel(values: Floats, mmsi: Ints, evidence_min: Floats) -> Evidence:
+    """Averages a value of each window. The windows are sorted by vessel."""
     starts = np.flatnonzero(run_starts(mmsi))
-    return np.add.reduceat(values * evidence_min.astype(float), starts) / np.add.reduceat(
-        evidence_min, starts
-    )
+    minutes = np.add.reduceat(evidence_min, starts)
+    return Evidence(starts, np.add.reduceat(values * evidence_min.astype(float), starts) / minutes, minutes)
 
 
 def judge_vessels(mmsi: Ints, ship_class: Ints, gear_name: Flags, scores: WindowScores) -> VesselVerdicts:
@@ -81,8 +96,8 @@ def judge_vessels(mmsi: Ints, ship_class: Ints, gear_name: Flags, scores: Window
     vessel = np.searchsorted(mmsi, scores.mmsi)
     evidence_min = np.bincount(vessel, scores.evidence_min, len(mmsi)).astype(float)
     log_odds, threshold = np.full((2, len(mmsi)), np.nan)
-    log_odds[evidence_min > 0] = pool(scores.log_odds, scores.mmsi, scores.evidence_min)
-    threshold[evidence_min > 0] = pool(scores.threshold, scores.mmsi, scores.evidence_min)
+    log_odds[evidence_min > 0] = evidence_by_vessel(scores.log_odds, scores.mmsi, scores.evidence_min).mean
+    threshold[evidence_min > 0] = evidence_by_vessel(scores.threshold, scores.mmsi, scores.evidence_min).mean
     drift = judge_drift(scores, vessel, evidence_min)
     over = (ship_class > ShipClass.FISHING) & (evidence_min >= LEAST_EVIDENCE_MIN) & (log_odds > threshold)
     rules = {
@@ -109,8 +124,7 @@ def suspected_under_any_class(scores: WindowScores) -> dict[int, WindowScores]:
 
 def raise_alerts(scores: WindowScores, splits: Sequence[Split]) -> Iterator[Alert]:
     """One suspected vessel's latest episode, in one part or more."""
-    margin = scores.log_odds - scores.threshold
-    rows = np.flatnonzero(margin >= min(0, margin.max()))
+    rows = np.flatnonzero(scores.margin >= min(0, scores.margin.max()))
     rows = np.split(rows, np.flatnonzero(np.diff(scores.minute[rows]) > EPISODE_GAP_MIN) + 1)[-1]
     for part in np.split(rows, np.searchsorted(scores.minute[rows], sorted(each.minute for each in splits))):
         if len(part):
@@ -119,33 +133,37 @@ def raise_alerts(scores: WindowScores, splits: Sequence[Split]) -> Iterator[Aler
 
 
 def _alert(scores: WindowScores, rows: Ints, magnitude: float) -> Alert:
-    margin = scores.log_odds - scores.threshold
-    like, key = scores[rows], rows[margin[rows].argmax()]
-    speed_kn, turn_deg = np.median(like.speed_kn), np.median(like.turn_deg)
-    words = {
-        Topic.SPEED: f"its speeds (about {speed_kn:.1f} kn)",
-        Topic.TURNING: f"its turning (about {turn_deg:.0f}° a minute)",
-        Topic.JITTER: "a small boat's unsteady course and speed",
-        Topic.RHYTHM: "its rhythm of slow and fast spells",
-        Topic.ROUTE: "the shape and timing of its track",
-        Topic.WATERS: "the waters it keeps to",
-        Topic.BERTH: "where it lies up, and among whom",
-    }
-    grounds = like.grounds.sum(axis=0)
-    strongest = [words[Topic(topic)] for topic in np.argsort(-grounds)[:GROUNDS] if grounds[topic] > 0]
+    episode, key = scores[rows], rows[scores.margin[rows].argmax()]
+    (mean_margin,) = evidence_by_vessel(scores.margin, scores.mmsi, scores.evidence_min).mean
     return Alert(
         mmsi=int(scores.mmsi[0]),
         kind="imitation",
-        started_at=time_of(like.first_minute.min()),
-        ended_at=time_of(like.last_minute.max()),
+        started_at=time_of(episode.first_minute.min()),
+        ended_at=time_of(episode.last_minute.max()),
         key_at=time_of(scores.last_minute[key]),
-        score=float(expit(pool(margin, scores.mmsi, scores.evidence_min)[0] / 2)),
+        score=float(expit(mean_margin / 2)),
         longitude=float(scores.longitude[key]),
         latitude=float(scores.latitude[key]),
-        reason=(
-            f"Declares itself {ShipClass(scores.ship_class[0]).word}, but moved like a fishing vessel for "
-            f"{like.evidence_min.sum() / 60:.1f} of {scores.evidence_min.sum() / 60:.1f} h watched, judging "
-            f"by {'; '.join(strongest) or 'many small signs'}. Grounds for a check, not proof."
-        ),
+        reason=_reason(scores, episode),
         magnitude=magnitude,
+    )
+
+
+def _reason(watched: WindowScores, episode: WindowScores) -> str:
+    signs = {
+        Topic.SPEED: f"its speed (about {np.median(episode.speed_kn):.1f} kn)",
+        Topic.TURNING: f"its turns (about {np.median(episode.turn_deg):.0f}° a minute)",
+        Topic.JITTER: "its unsteady course and speed",
+        Topic.RHYTHM: "its pattern of slow and fast periods",
+        Topic.ROUTE: "the shape of its track",
+        Topic.WATERS: "the area where it sails",
+        Topic.BERTH: "the vessels that it moors or anchors near",
+    }
+    weight = episode.grounds.sum(axis=0)
+    strongest = [signs[Topic(topic)] for topic in np.argsort(-weight)[:TOPICS_IN_REASON] if weight[topic] > 0]
+    return (
+        f"Reports its type as {ShipClass(watched.ship_class[0]).word}, but moved like a fishing vessel for "
+        f"{episode.evidence_min.sum() / 60:.1f} of the {watched.evidence_min.sum() / 60:.1f} hours watched. "
+        f"Main signs: {'; '.join(strongest) or 'no single one stands out'}. "
+        "This is a reason to check, not proof."
     )

@@ -92,4 +92,4 @@ def test_reviews_decide_what_a_suspect_teaches(settings, load, port):
     )
 
     assert taught.fishing_vessels == unaware.fishing_vessels + 1
-    assert taught.kept_from_teaching == unaware.kept_from_teaching - 2
+    assert taught.left_out_of_training == unaware.left_out_of_training - 2

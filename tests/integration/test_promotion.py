@@ -14,7 +14,7 @@ from wakewatch.flows.score import score
 from wakewatch.flows.train import train
 from wakewatch.models.anomaly import training as anomaly_training
 from wakewatch.models.imitation import training as imitation_training
-from wakewatch.models.imitation.model import ImitationModel
+from wakewatch.models.imitation.detector import ImitationDetector
 from wakewatch.training.candidate import find_contest
 from wakewatch.training.sampling import pull_training_data
 
@@ -77,8 +77,10 @@ def test_a_worse_model_is_kept_but_does_not_score(engine, monkeypatch):
 
 
 def test_a_model_that_reloads_differently_is_not_promoted(engine, monkeypatch):
-    files = ImitationModel.files
-    monkeypatch.setattr(ImitationModel, "files", lambda self: files(replace(self, scaler=self.scaler + 1)))
+    save = ImitationDetector.save
+    monkeypatch.setattr(
+        ImitationDetector, "save", lambda self, m: save(self, replace(m, scaler=m.scaler + 1))
+    )
 
     (outcome,) = train(only="imitation")
 

@@ -12,7 +12,7 @@ from wakewatch.models.ais.history import History
 from wakewatch.models.ais.lanes import learn_lanes
 from wakewatch.models.ais.ships import Declarations, ShipClass
 from wakewatch.models.ais.tracks import clean
-from wakewatch.models.imitation.boosting import USUAL_GENES, Samples, boost, weighted_loss
+from wakewatch.models.imitation.boosting import DEFAULT_GENES, Samples, boost, weighted_loss
 from wakewatch.models.imitation.calibration import calibrate
 from wakewatch.models.imitation.features import TOPICS, Topic
 from wakewatch.models.imitation.forest import cross_fit
@@ -88,7 +88,7 @@ def test_early_stopping_leaves_only_the_trees_up_to_the_best_round():
     samples = fleet(rng)
     noise = replace(samples, features=rng.random(samples.features.shape))
 
-    assert boost(noise, USUAL_GENES, 300, 0, stop_on=rng.random(len(noise)) < 0.3).num_boosted_rounds() < 30
+    assert boost(noise, DEFAULT_GENES, 300, 0, stop_on=rng.random(len(noise)) < 0.3).num_boosted_rounds() < 30
 
 
 def test_a_vessels_own_label_has_no_say_in_its_score():
@@ -96,7 +96,7 @@ def test_a_vessels_own_label_has_no_say_in_its_score():
     lying = replace(samples, ship_class=np.where(samples.mmsi == 30, CARGO, samples.ship_class))
 
     honest, disguised = (
-        cross_fit(s, [CARGO], USUAL_GENES, 5, 50, 0).log_odds(samples, CARGO) for s in (samples, lying)
+        cross_fit(s, [CARGO], DEFAULT_GENES, 5, 50, 0).log_odds(samples, CARGO) for s in (samples, lying)
     )
 
     assert_array_equal(honest[samples.mmsi == 30], disguised[samples.mmsi == 30])
@@ -168,7 +168,7 @@ def test_the_reason_names_the_strongest_grounds_and_asks_only_for_a_check():
     (alert,) = raise_alerts(scores([1] * 6, [4.0, 4, 4, -1, -1, -1]), [])
 
     assert alert.reason == (
-        "Declares itself cargo, but moved like a fishing vessel for 1.0 of 2.0 h watched, judging by "
-        "its speeds (about 3.0 kn); its rhythm of slow and fast spells. "
-        "Grounds for a check, not proof."
+        "Reports its type as cargo, but moved like a fishing vessel for 1.0 of the 2.0 hours watched. "
+        "Main signs: its speed (about 3.0 kn); its pattern of slow and fast periods. "
+        "This is a reason to check, not proof."
     )

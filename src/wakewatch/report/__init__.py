@@ -1,1 +1,1 @@
-"""Results as tables and plots."""
+"""Presents alerts and evaluations to people, as an HTML page, spreadsheets, maps and terminal tables."""

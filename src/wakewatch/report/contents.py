@@ -1,4 +1,4 @@
-"""What the report on a period holds, whatever its format."""
+"""The data in the report on a period, which reading.py collects and every format shows."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,12 +40,12 @@ class Alert:
     model_version: int | None
 
     @property
-    def stands(self) -> bool:
+    def is_active(self) -> bool:
         return self.status in ("open", "confirmed")
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class TopAlert:
     """A top alert, with its evidence and the vessel's other alerts."""
 
     alert: Alert
@@ -57,6 +57,7 @@ class Exhibit:
 
     @property
     def is_excerpt(self) -> bool:
+        """Whether the episode is longer than the reports that are kept of it."""
         alert = self.alert
         longest_way = max(alert.key_at - alert.started_at, alert.ended_at - alert.key_at)
         return bool(self.reports) and longest_way > EVIDENCE_EACH_WAY
@@ -79,15 +80,14 @@ class Contents:
         found = f"{counted(len(self.alerts), 'alert')}, {waiting:,} open" if self.alerts else "no alerts"
         if not self.coverage.hours and not self.alerts:
             found = "nothing was watched"
-        return "\n".join(
-            [f"{when} ({self.time_zone.key}): {found}.", *(f"Warning: {w}" for w in self.warnings)]
-        )
+        warnings = "".join(f"\nWarning: {warning}" for warning in self.warnings)
+        return f"{when} ({self.time_zone.key}): {found}.{warnings}"
 
 
 @dataclass(frozen=True)
-class Scenery:
-    """What only the page draws."""
+class Illustrations:
+    """The data for the maps and plots, which only the HTML page has."""
 
-    exhibits: list[Exhibit]
+    top_alerts: list[TopAlert]
     lanes: Lanes | None
     zones: list[Zone]

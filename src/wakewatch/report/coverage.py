@@ -1,4 +1,7 @@
-"""Which parts of a period were watched, so that a dead feed does not pass for a calm sea."""
+"""Finds the parts of a period that were not watched, from the count of reports in each hour.
+
+The report names them, because a lack of alerts means nothing while the feed is down.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -51,7 +54,7 @@ class Coverage:
 def find_gaps(
     period: Period, hours: list[Hour], quiet_reports: float, reached: datetime
 ) -> dict[Fault, list[Period]]:
-    """By the clock hour. The feed has `reached` a time, so that its last hour may be a part of one."""
+    """By the clock hour. The last hour counts only up to `reached`, the time that the feed has come to."""
     gaps: dict[Fault, list[Period]] = {}
 
     def note(fault: Fault, since: datetime, until: datetime) -> None:

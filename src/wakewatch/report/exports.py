@@ -1,4 +1,4 @@
-"""A period's alerts for a spreadsheet or a GIS."""
+"""Writes a period's alerts as an Excel workbook for spreadsheets, or as GeoJSON for a GIS."""
 
 import json
 from collections.abc import Mapping
@@ -15,7 +15,10 @@ WIDTHS = {"name": 26, "zone": 20, "reason": 90, "note": 40}
 
 
 def as_workbook(contents: Contents) -> bytes:
-    """A spreadsheet's times have no zone, so the second sheet names it."""
+    """A spreadsheet's times have no zone, so the second sheet names it.
+
+    pandas' `to_excel` is not used, because it would write a vessel's name such as `{=1+1}` as a formula.
+    """
     with Workbook(file := BytesIO(), {"in_memory": True}) as book:
         bold, clock = book.add_format({"bold": True}), book.add_format({"num_format": "yyyy-mm-dd hh:mm"})
         sheet = book.add_worksheet("Alerts")

@@ -14,7 +14,7 @@ from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.report.contents import Contents
 from wakewatch.report.exports import as_geojson, as_workbook
-from wakewatch.report.reading import read_contents, read_scenery
+from wakewatch.report.reading import read_contents, read_illustrations
 from wakewatch.sql import query
 from wakewatch.store.engine import driver
 from wakewatch.store.export import export_csv
@@ -68,7 +68,7 @@ def _render(connection: Connection, contents: Contents, suffix: str, top: int) -
         return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles Chinese
     from wakewatch.report.page import as_page  # matplotlib is slow to import
 
-    return as_page(contents, read_scenery(connection, contents, top)).encode()
+    return as_page(contents, read_illustrations(connection, contents, top)).encode()
 
 
 def _replace(path: Path, content: bytes) -> None:

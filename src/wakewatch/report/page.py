@@ -1,4 +1,4 @@
-"""The report as one HTML file, with no script and nothing to fetch."""
+"""Renders the report as one HTML file with no scripts or links to fetch, so that it can be sent by email."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import style
 
 from wakewatch.report import phrases
-from wakewatch.report.contents import Contents, Scenery
+from wakewatch.report.contents import Contents, Illustrations
 from wakewatch.report.maps import overview, track_map
 from wakewatch.report.pictures import STYLE
 from wakewatch.report.plots import feed_plot, motion_plot
@@ -16,17 +16,15 @@ from wakewatch.report.plots import feed_plot, motion_plot
 MOST_LISTED = 200  # after the top alerts. The other formats hold them all
 
 
-def as_page(contents: Contents, scenery: Scenery) -> str:
+def as_page(contents: Contents, illustrations: Illustrations) -> str:
     time_zone, coverage = contents.time_zone, contents.coverage
+    top, zones = illustrations.top_alerts, illustrations.zones
     with style.context(STYLE, after_reset=True):
-        exhibits = [
-            (exhibit, track_map(exhibit, scenery.zones, time_zone), motion_plot(exhibit, time_zone))
-            for exhibit in scenery.exhibits
-        ]
-        chart = overview(contents.alerts, scenery) if coverage.hours or contents.alerts else None
+        top_alerts = [(a, track_map(a, zones, time_zone), motion_plot(a, time_zone)) for a in top]
+        chart = overview(contents.alerts, illustrations) if coverage.hours or contents.alerts else None
         feed = feed_plot(contents) if coverage.hours else None
-    shown = {exhibit.alert.alert_id for exhibit in scenery.exhibits}
-    rest = sorted((a for a in contents.alerts if a.alert_id not in shown), key=lambda a: not a.stands)
+    shown = {top_alert.alert.alert_id for top_alert in top}
+    rest = sorted((a for a in contents.alerts if a.alert_id not in shown), key=lambda a: not a.is_active)
     templates = Environment(
         loader=PackageLoader("wakewatch.report"),
         autoescape=True,
@@ -42,7 +40,7 @@ def as_page(contents: Contents, scenery: Scenery) -> str:
         kinds=Counter(alert.kind for alert in contents.alerts).most_common(),
         overview=chart,
         feed=feed,
-        exhibits=exhibits,
+        top_alerts=top_alerts,
         rest=rest[:MOST_LISTED],
         unlisted=len(rest[MOST_LISTED:]),
         now=datetime.now(UTC),

@@ -1,4 +1,4 @@
-"""Times, places and kinds in a mariner's words."""
+"""Formats times, positions and kinds of alert for the report, in the form that officers use."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -35,7 +35,7 @@ def latitude(degrees: float, decimals: int = 2) -> str:
 
 
 def longitude(degrees: float, decimals: int = 2) -> str:
-    degrees = (degrees + 180) % 360 - 180
+    degrees = (degrees + 180) % 360 - 180  # a map's longitudes run on past the date line
     return _degrees_and_minutes(degrees, decimals) + "EW"[int(degrees < 0)]
 
 

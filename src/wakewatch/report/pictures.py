@@ -1,4 +1,4 @@
-"""The look that the report's maps and plots share, and their way into the page."""
+"""Holds the colours and style of the report's maps and plots, and embeds a figure in the page."""
 
 from base64 import b64encode
 from io import BytesIO
@@ -29,8 +29,8 @@ STYLE: Any = {
 }
 
 
-def as_address(figure: Figure) -> str:
-    """A `data:` address. Lines and text stay sharp in print; only the usual traffic is pixels."""
+def data_url(figure: Figure) -> str:
+    """The figure as SVG, in which lines and text stay sharp in print. Only the usual traffic is pixels."""
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(picture := BytesIO(), format="svg", dpi=RASTER_DPI, metadata=metadata)
     return "data:image/svg+xml;base64," + b64encode(picture.getvalue()).decode()

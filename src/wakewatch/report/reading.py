@@ -12,7 +12,7 @@ from wakewatch.models.ais.lanes import Lanes
 from wakewatch.models.packing import unpack
 from wakewatch.monitoring.health import read_health
 from wakewatch.periods import FAR_AHEAD, LONG_AGO, Period, aware, period_between
-from wakewatch.report.contents import Alert, Contents, Exhibit, Scenery
+from wakewatch.report.contents import Alert, Contents, Illustrations, TopAlert
 from wakewatch.report.coverage import Coverage, Hour, find_gaps
 from wakewatch.report.phrases import span
 from wakewatch.store.evidence import evidence_of
@@ -51,22 +51,22 @@ def read_contents(
     return Contents(period, time_zone, alerts, coverage, health, warnings, demo_remark)
 
 
-def read_scenery(connection: Connection, contents: Contents, top: int) -> Scenery:
+def read_illustrations(connection: Connection, contents: Contents, top: int) -> Illustrations:
     @cache
     def lanes_of(version: int | None) -> Lanes | None:
         found = run(connection, "report.lanes", version=version).scalar()
         return Lanes(**unpack(found)) if found else None
 
-    exhibits = [
-        Exhibit(
+    top_alerts = [
+        TopAlert(
             alert,
             evidence_of(connection, alert.alert_id),
             lanes_of(alert.model_version),
             *run(connection, "report.record", mmsi=alert.mmsi, alert_id=alert.alert_id).one(),
         )
-        for alert in [alert for alert in contents.alerts if alert.stands][:top]
+        for alert in [alert for alert in contents.alerts if alert.is_active][:top]
     ]
-    return Scenery(exhibits, lanes_of(None), stored_zones(connection))
+    return Illustrations(top_alerts, lanes_of(None), stored_zones(connection))
 
 
 def _period(

@@ -1,4 +1,4 @@
-"""Alerts as an officer sees them in a terminal."""
+"""Prints the list of alerts, or one alert with its reviews and reports, for an officer at a terminal."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,6 +15,7 @@ from wakewatch.store.evidence import evidence_of
 from wakewatch.store.session import run
 
 SHOWN_REPORTS = 16
+REPORT_FORMATS = {"lat": ".5f", "lon": ".5f", "sog": ".1f", "cog": "03.0f"}
 
 
 def show_alerts(alerts: Sequence[Any], total: int, zone: ZoneInfo) -> None:
@@ -37,9 +38,8 @@ def show_alert(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
     _print(f"Alert {alert.alert_id}: {alert.kind}, {alert.status}, score {alert.score:.2f}\n")
     _print(f"Vessel:  {', '.join(filter(None, identity))}")
     _print(f"When:    {_span(alert, zone)}; look first at {alert.key_at.astimezone(zone):%H:%M}")
-    _print(
-        f"Where:   {alert.latitude:.5f}, {alert.longitude:.5f}" + (f", in {alert.zone}" if alert.zone else "")
-    )
+    in_zone = f", in {alert.zone}" if alert.zone else ""
+    _print(f"Where:   {alert.latitude:.5f}, {alert.longitude:.5f}{in_zone}")
     _print(f"Why:     {alert.reason}")
     if alert.follows_alert_id:
         _print(f"Follows: alert {alert.follows_alert_id}, whose review does not cover this")
@@ -54,6 +54,7 @@ def show_alert(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
 
 
 def _show_evidence(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
+    """Prints a few of the reports from round the episode, evenly spaced in time."""
     if (evidence := evidence_of(connection, alert.alert_id)) is None:
         return
     reports = evidence.arrays()
@@ -62,16 +63,10 @@ def _show_evidence(connection: Connection, alert: Any, zone: ZoneInfo) -> None:
     rows = np.unique(np.searchsorted(times, [*marks, alert.key_at.timestamp()]).clip(max=len(times) - 1))
     table = Table("Time", "Latitude", "Longitude", "Knots", "Course", "", box=None, padding=(0, 2))
     for row in rows:
-        values = zip(("lat", "lon", "sog", "cog"), (".5f", ".5f", ".1f", "03.0f"), strict=True)
-        cells = [
-            format(reports[name][row], form) if np.isfinite(reports[name][row]) else "-"
-            for name, form in values
-        ]
-        table.add_row(
-            f"{datetime.fromtimestamp(times[row], zone):%H:%M:%S}",
-            *cells,
-            "episode" * bool(start <= times[row] <= end),
-        )
+        values = [(reports[name][row], form) for name, form in REPORT_FORMATS.items()]
+        cells = [format(value, form) if np.isfinite(value) else "-" for value, form in values]
+        clock = f"{datetime.fromtimestamp(times[row], zone):%H:%M:%S}"
+        table.add_row(clock, *cells, "episode" if start <= times[row] <= end else "")
     Console(highlight=False).print("", table, "")
 
 

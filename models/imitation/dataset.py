@@ -1,4 +1,4 @@
-"""The windows that the boosters learn from, labelled by the types that their vessels declared."""
+"""Builds the training data from a history: each window's features, labelled with the declared class."""
 
 from dataclasses import dataclass
 
@@ -10,35 +10,25 @@ from wakewatch.models.ais.lanes import Lanes, learn_lanes
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.ais.tracks import Tracks
 from wakewatch.models.ais.windows import Windows
-from wakewatch.models.columns import Flags, Floats, Ints, run_starts
+from wakewatch.models.columns import Flags
 from wakewatch.models.imitation.boosting import Samples
 from wakewatch.models.imitation.presets import Preset
-from wakewatch.models.imitation.vessels import pool
 
-LEAST_VESSELS = 10  # fishing, and of any type that gets a model
-# Windows overlap and one vessel's are alike, so a few of each vessel teach nearly all that there is.
+LEAST_VESSELS = 10  # fishing vessels, and vessels of any class that gets a booster
+# Windows overlap and one vessel's are alike, so a few from each vessel are enough for training.
 FISHING_WINDOWS, OTHER_WINDOWS, CLASS_WINDOWS = 30, 14, 6000
 MOST_WINDOWS = 600_000
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """One row a vessel."""
-
-    mmsi: Ints
-    log_odds: Floats
-    minutes: Floats
-
-
-@dataclass(frozen=True)
-class Material:
+class Dataset:
     tracks: Tracks
     windows: Windows
     lanes: Lanes
     samples: Samples
-    disguises: list[ShipClass]  # the classes with enough vessels for a model
+    classes: list[ShipClass]  # the classes with enough vessels for a booster
 
-    def thinned(self, rng: np.random.Generator) -> Flags:
+    def subsample(self, rng: np.random.Generator) -> Flags:
         """A choice of windows in which no vessel and no class outweighs the others by its numbers."""
         samples = self.samples
         _, vessel, count = np.unique(samples.mmsi, return_inverse=True, return_counts=True)
@@ -47,7 +37,7 @@ class Material:
         return rng.random(len(samples)) < chance * np.minimum(CLASS_WINDOWS / expected, 1)
 
 
-def gather(history: History, preset: Preset) -> Material:
+def build_dataset(history: History, preset: Preset) -> Dataset:
     tracks, windows = preset.windows(history)
     windows = windows[:: max(1, -(-len(windows) // MOST_WINDOWS))]
     ship_class = history.declarations.at(windows.mmsi, windows.minute)
@@ -55,9 +45,9 @@ def gather(history: History, preset: Preset) -> Material:
     windows, ship_class = windows[known], ship_class[known]
 
     vessels = {each: len(np.unique(windows.mmsi[ship_class == each])) for each in ShipClass}
-    disguises = [each for each in preset.disguises if vessels[each] >= LEAST_VESSELS]
-    if vessels[ShipClass.FISHING] < LEAST_VESSELS or not disguises:
-        found = ", ".join(f"{vessels[each]} {each.word}" for each in (ShipClass.FISHING, *preset.disguises))
+    classes = [each for each in preset.classes if vessels[each] >= LEAST_VESSELS]
+    if vessels[ShipClass.FISHING] < LEAST_VESSELS or not classes:
+        found = ", ".join(f"{vessels[each]} {each.word}" for each in (ShipClass.FISHING, *preset.classes))
         raise TooLittleDataError(
             f"it needs the tracks of {LEAST_VESSELS} declared fishing vessels and of {LEAST_VESSELS} vessels "
             f"of one other declared type, and the period has {found}"
@@ -65,10 +55,4 @@ def gather(history: History, preset: Preset) -> Material:
     lanes = learn_lanes(tracks[: 0 if preset.as_published else None], history.declarations)
     features = preset.describe(tracks, windows, lanes)
     samples = Samples(features, windows.mmsi, ship_class, preset.evidence_min(tracks, windows))
-    return Material(tracks, windows, lanes, samples, disguises)
-
-
-def evidence_of(samples: Samples, log_odds: Floats) -> Evidence:
-    starts = np.flatnonzero(run_starts(samples.mmsi))
-    pooled = pool(log_odds, samples.mmsi, samples.evidence_min)
-    return Evidence(samples.mmsi[starts], pooled, np.add.reduceat(samples.evidence_min, starts))
+    return Dataset(tracks, windows, lanes, samples, classes)
