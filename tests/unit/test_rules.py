@@ -1,6 +1,6 @@
+import re
 from dataclasses import replace
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,30 +8,16 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
-from voyages import NOON, northbound, reports
+from voyages import alerts_of, history, northbound, reports
 
-from wakewatch.models.ais.gaps import gap_edges
-from wakewatch.models.ais.history import History
 from wakewatch.models.ais.lines import line_of
-from wakewatch.models.ais.ships import Declarations, ShipClass
-from wakewatch.models.ais.tracks import Reports, clean
+from wakewatch.models.ais.ships import ShipClass
+from wakewatch.models.ais.tracks import clean
 from wakewatch.models.ais.zones import Zone, ZoneKind
-from wakewatch.models.detector import RuleInput
 from wakewatch.models.registry import RULES
 
 FISHING, CARGO, TANKER = ShipClass.FISHING, ShipClass.CARGO, ShipClass.TANKER
 BOX = shapely.MultiPolygon([shapely.box(9, 50.051, 11, 50.151)])  # six miles from south to north
-
-
-def history(*parts, declared=((0, CARGO),)):
-    minutes, classes = np.array(declared).T
-    return History(clean(Reports.join(parts)), Declarations(minutes * 0 + 1, NOON + minutes * 60, classes))
-
-
-def alerts_of(name, voyage, zones=(), time_zone="UTC"):
-    rule, until = RULES[name], datetime.fromtimestamp(voyage.reports.time_s.max(initial=0), UTC)
-    given = RuleInput(voyage, until, zones, ZoneInfo(time_zone), gap_edges=gap_edges(voyage))
-    return list(rule.episodes.alerts(rule.find(given)))
 
 
 def in_zone(kind, speed_kn, ship_class=CARGO, limit=None, season=(101, 1231), time_zone="UTC"):
@@ -39,6 +25,12 @@ def in_zone(kind, speed_kn, ship_class=CARGO, limit=None, season=(101, 1231), ti
     zones = [Zone("Bank", kind, limit, *season, BOX)]
     rules = "speed_limit", "no_entry", "closure_fishing"
     return [alert for rule in rules for alert in alerts_of(rule, voyage, zones, time_zone)]
+
+
+def test_the_manual_lists_every_rule():
+    section = (Path(__file__).parents[2] / "docs/alerts.md").read_text().partition("## Rules")[2]
+
+    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == RULES.keys()
 
 
 def test_a_speed_limit_allows_a_knot_and_gives_one_alert_across_hours():

@@ -62,48 +62,43 @@ def check_configured_server() -> None:
 
 @contextmanager
 def temporary_server() -> Iterator[None]:
-    """It runs in this process, so it cannot outlive the command. Prefect's own ephemeral server can."""
+    """It runs in this process. Prefect's own ephemeral server is slower, and outlives a killed command."""
     with TemporaryDirectory(prefix="prefect-") as folder, socket.create_server(("127.0.0.1", 0)) as listener:
-        os.environ.update(QUIET | os.environ | NO_RETRIES | LEAN_SERVER | variables_for(listener, folder))
-        with serving(listener):
+        own = _variables_for(listener.getsockname()[1], folder)
+        os.environ.update(QUIET | os.environ | NO_RETRIES | LEAN_SERVER | own)
+        import uvicorn
+        from prefect.events.worker import EventsWorker
+        from prefect.server.api.server import create_app
+        from prefect.server.database.orm_models import Base
+        from sqlalchemy import NullPool, create_engine
+
+        # Prefect's migrations give the same tables, but take longer than all the rest of its start-up.
+        Base.metadata.create_all(create_engine(f"sqlite:///{folder}/prefect.db", poolclass=NullPool))
+        server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None, access_log=False))
+        (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
+        while not server.started:
+            if not thread.is_alive():
+                raise WakewatchError("Prefect's server did not start. Check the PREFECT_* variables.")
+            time.sleep(0.01)
+        try:
             yield
+        finally:
+            EventsWorker.drain_all()
+            server.should_exit = True
+            thread.join(timeout=10)
 
 
-def variables_for(listener: socket.socket, folder: str) -> dict[str, str]:
+def _variables_for(port: int, folder: str) -> dict[str, str]:
     """They outrank `.env`, `prefect.toml` and profiles, which may name a real server and its database."""
     password = f"wakewatch:{secrets.token_hex()}"
-    database = {"CONNECTION_URL": f"sqlite+aiosqlite:///{folder}/prefect.db", "MIGRATE_ON_START": "true"}
-    return {
+    variables = {
         "PREFECT_HOME": folder,
-        "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
         "PREFECT_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "no_proxy": f"{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')},127.0.0.1",
-        **{
-            f"PREFECT_{old}_DATABASE_{key}": value
-            for old in ("SERVER", "API")
-            for key, value in database.items()
-        },
     }
-
-
-@contextmanager
-def serving(listener: socket.socket) -> Iterator[None]:
-    import uvicorn
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-    from prefect.server.api.server import create_app
-
-    server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None, access_log=False))
-    (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
-    while not server.started:
-        if not thread.is_alive():
-            raise WakewatchError("Prefect's server did not start. Check the PREFECT_* variables and TMPDIR.")
-        time.sleep(0.01)
-    try:
-        yield
-    finally:
-        APILogWorker.drain_all()
-        EventsWorker.drain_all()
-        server.should_exit = True
-        thread.join(timeout=10)
+    for prefix in "PREFECT_SERVER_DATABASE", "PREFECT_API_DATABASE":
+        variables[f"{prefix}_CONNECTION_URL"] = f"sqlite+aiosqlite:///{folder}/prefect.db"
+        variables[f"{prefix}_MIGRATE_ON_START"] = "false"
+    return variables
