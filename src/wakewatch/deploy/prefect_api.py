@@ -5,12 +5,18 @@ Prefect reads its settings when it is imported, so all of this comes before a fl
 
 import os
 import secrets
+import shutil
 import socket
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
 
 from wakewatch.errors import WakewatchError
 
@@ -69,17 +75,18 @@ def temporary_server() -> Iterator[None]:
         import uvicorn
         from prefect.events.worker import EventsWorker
         from prefect.server.api.server import create_app
-        from prefect.server.database.orm_models import Base
-        from sqlalchemy import NullPool, create_engine
 
-        # Prefect's migrations give the same tables, but take longer than all the rest of its start-up.
-        Base.metadata.create_all(create_engine(f"sqlite:///{folder}/prefect.db", poolclass=NullPool))
+        # Prefect's migrations take longer than all the rest of its start-up, so their result is kept.
+        migrated = user_cache_path("wakewatch") / f"prefect-{version('prefect')}.db"
+        with suppress(OSError):
+            shutil.copy(migrated, Path(folder, "prefect.db"))
         server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), log_config=None, access_log=False))
         (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
         while not server.started:
             if not thread.is_alive():
                 raise WakewatchError("Prefect's server did not start. Check the PREFECT_* variables.")
             time.sleep(0.01)
+        _keep_copy(Path(folder, "prefect.db"), migrated)
         try:
             yield
         finally:
@@ -100,5 +107,14 @@ def _variables_for(port: int, folder: str) -> dict[str, str]:
     }
     for prefix in "PREFECT_SERVER_DATABASE", "PREFECT_API_DATABASE":
         variables[f"{prefix}_CONNECTION_URL"] = f"sqlite+aiosqlite:///{folder}/prefect.db"
-        variables[f"{prefix}_MIGRATE_ON_START"] = "false"
+        variables[f"{prefix}_MIGRATE_ON_START"] = "true"
     return variables
+
+
+def _keep_copy(database: Path, copy: Path) -> None:
+    """Unless there is one already, or the cache cannot be written."""
+    with suppress(OSError, sqlite3.Error), closing(sqlite3.connect(database)) as connection:
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            connection.execute("VACUUM INTO ?", [str(draft := copy.with_suffix(f".{os.getpid()}"))])
+            draft.replace(copy)
