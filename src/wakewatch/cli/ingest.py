@@ -1,4 +1,4 @@
-"""`wakewatch ingest`."""
+"""The command `wakewatch ingest`, which loads AIS files and prints what became of their rows."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,7 @@
-"""Turns columns, of text or typed, into numbers and names. A cell that cannot be read comes out null."""
+"""Converts Arrow columns, of text or typed, to numbers and names, as people and spreadsheets write them.
+
+A cell that cannot be read becomes null, where Arrow's own cast would fail for the whole column.
+"""
 
 from contextlib import suppress
 
@@ -33,7 +36,7 @@ def words(cells: pa.Array) -> pa.Array:
 
 
 def numbers(cells: pa.Array) -> pa.Array:
-    """For quantities under 1,000, where a comma can only be a decimal mark."""
+    """Floats. Only for quantities under 1,000, where a comma can only be a decimal mark."""
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64(), safe=False)
     text = pc.replace_substring(pc.replace_substring(words(cells), ",", "."), "\N{MINUS SIGN}", "-")
@@ -53,9 +56,7 @@ def codes(cells: pa.Array) -> pa.Array:
     )
     values = numbers(pc.if_else(grouped, ungrouped, text))
     rounded = pc.and_(pc.match_substring_regex(text, ROUNDED), pc.greater(values, 1e6))
-    return pc.if_else(pc.and_not(pc.equal(values, pc.floor(values)), rounded), values, None).take(
-        distinct.indices
-    )
+    return codes(pc.if_else(rounded, None, values)).take(distinct.indices)
 
 
 def imo_numbers(cells: pa.Array) -> pa.Array:
@@ -66,24 +67,25 @@ def imo_numbers(cells: pa.Array) -> pa.Array:
     return codes(pc.replace_substring_regex(distinct.dictionary, r"(?i)^\s*imo", "")).take(distinct.indices)
 
 
-def degrees(cells: pa.Array, hemispheres: str) -> pa.Array:
-    """Coordinates, also as 74.25W or 121°29.92'E. `hemispheres` is "ew" or "ns"."""
+def degrees(cells: pa.Array, field: str) -> pa.Array:
+    """Coordinates, also as 74.25W or 121°29.92'E. `field` is "longitude" or "latitude"."""
     plain = numbers(cells)
     if plain.null_count == cells.null_count:
         return plain
     text = pc.replace_substring(pc.utf8_lower(words(cells)), ",", ".")
     parts = pc.extract_regex(pc.if_else(matches(text, _NO_ANGLE), None, text), _ANGLE)
     side = pc.binary_join_element_wise(pc.struct_field(parts, "before"), pc.struct_field(parts, "after"), "")
-    positive, negative = {"ew": ("e|东经|", "w|西经|-"), "ns": ("n|北纬|", "s|南纬|-")}[hemispheres]
+    positive, negative = ("e|东经|", "w|西经|-") if field == "longitude" else ("n|北纬|", "s|南纬|-")
     sign = 1.0 * matches(side, f"^({positive})$") - matches(side, f"^({negative})$")
-    angle = part(parts, "degrees") + part(parts, "minutes") / 60 + part(parts, "seconds") / 3600
+    whole, minutes, seconds = group_numbers(parts, "degrees", "minutes", "seconds")
+    angle = whole + minutes / 60 + seconds / 3600
     return pc.coalesce(plain, pa.array(sign * angle, mask=sign == 0))
 
 
-def part(parts: pa.Array, name: str) -> NDArray[np.float64]:
-    """A group of `extract_regex` as numbers, with 0 where it is absent."""
-    text = pc.struct_field(parts, name)
-    return numbers(pc.if_else(pc.equal(text, ""), None, text)).fill_null(0).to_numpy()
+def group_numbers(parts: pa.Array, *groups: str) -> list[NDArray[np.float64]]:
+    """The named groups of an `extract_regex` result as numbers, with 0 where one is absent."""
+    texts = (pc.struct_field(parts, group) for group in groups)
+    return [numbers(pc.if_else(pc.equal(text, ""), None, text)).fill_null(0).to_numpy() for text in texts]
 
 
 def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:

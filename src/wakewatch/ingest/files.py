@@ -1,24 +1,35 @@
-"""Streams the reports of a file, and keeps count of what it held."""
+"""Streams the checked reports of one file, and counts the rows that were used and rejected.
+
+This is the entry to the readers. unpack.py opens archives. The reader of the format (delimited.py, nmea.py
+or parquet.py) gives a header and blocks: Arrow tables with a column for each field, and the `line_number`.
+reports.py checks each block. Only one block is in memory at a time, so a file may have any size.
+"""
 
 import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+import chardet
 import pyarrow as pa
 
 from wakewatch.errors import WakewatchError
-from wakewatch.ingest.blocks import Table
 from wakewatch.ingest.day_order import with_day_order
-from wakewatch.ingest.formats import tables_in
+from wakewatch.ingest.delimited import read_delimited
 from wakewatch.ingest.headers import Header, NotAisError
+from wakewatch.ingest.lines import read_first_lines
+from wakewatch.ingest.nmea import is_nmea, read_nmea
 from wakewatch.ingest.options import ReadOptions
+from wakewatch.ingest.parquet import read_parquet
 from wakewatch.ingest.rejects import Rejected
 from wakewatch.ingest.reports import check_rows
 from wakewatch.ingest.scales import Scales
-from wakewatch.ingest.unpack import DAMAGE, Allowance, members, must_be_ais
+from wakewatch.ingest.unpack import DAMAGE_ERRORS, Member, Unpacker, must_be_ais, seekable
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "gb18030", "cp1252"]
+_NAME_THE_ENCODING = "If it is CSV, name its encoding with --encoding (such as utf-16, gb18030 or cp1252)."
 
 
 @dataclass
@@ -30,7 +41,7 @@ class ReportFile:
     on_progress: Callable[[int], None] | None = None
     # By member of an archive or sheet of a workbook. Any other file has one, under an empty name.
     headers: dict[str, Header] = field(init=False, default_factory=dict)
-    # Rows with a position, and rows that only say who a vessel is.
+    # The number of rows with a position, and of rows with only a vessel's identity.
     usable: int = field(init=False, default=0)
     identities: int = field(init=False, default=0)
     rejected: dict[str, Rejected] = field(init=False, default_factory=dict)
@@ -39,16 +50,13 @@ class ReportFile:
     def batches(self) -> Generator[pa.Table, None, None]:
         """Tables of rows as `check_rows` gives them. `on_progress` is told the bytes read so far."""
         try:
-            with self.path.open("rb") as file, closing(self._read(file)) as batches:
-                for rows in batches:
-                    if len(rows):
-                        yield rows
+            with self.path.open("rb") as file, closing(self._read_members(file)) as batches:
+                for reports in filter(len, batches):
+                    yield reports
                     if self.on_progress and file.seekable():
                         self.on_progress(file.tell())
-        except DAMAGE as error:
-            cause = (
-                getattr(error, "strerror", None) or f"it is damaged or cut short ({error}). Fetch it again"
-            )
+        except DAMAGE_ERRORS as error:
+            cause = getattr(error, "strerror", "") or f"it is damaged or cut short ({error}). Fetch it again"
             raise WakewatchError(f"Cannot read {self.path}: {cause}.") from error
         except WakewatchError as error:
             raise type(error)(f"Cannot read {self.path}: {error}") from error
@@ -57,59 +65,57 @@ class ReportFile:
             nothing = ", only a header or messages of other kinds."
             raise WakewatchError(f"{self.path} has no usable report{':' + why if why else nothing}")
 
-    def _read(self, file: io.BufferedReader) -> Generator[pa.Table, None, None]:
-        allowance = Allowance(self.path.stat().st_size)
-        passed_over = []
-        for member in members(file, self.path, allowance):
-            for sheet, open_table in tables_in(member, self.options, allowance):
-                part = "/".join(filter(None, (member.name, sheet)))
-                try:
-                    with open_table() as table:
-                        yield from self._check(part, table)
-                except WakewatchError as error:
-                    if not part:
-                        raise
-                    if not isinstance(error, NotAisError) or (not sheet and must_be_ais(part)):
-                        raise WakewatchError(f"{part}: {error}") from error
-                    passed_over.append(f"{part}: {error}")
-                    self.notes.append(f"Passed over {part}, which is not AIS")
+    def _read_members(self, file: io.BufferedReader) -> Generator[pa.Table, None, None]:
+        unpacker, not_ais = Unpacker(file), []
+        for member in unpacker.members():
+            try:
+                yield from self._read_member(member, unpacker)
+            except WakewatchError as error:
+                if not member.name:
+                    raise
+                if not isinstance(error, NotAisError) or (must_be_ais(member.name) and not member.is_sheet):
+                    raise WakewatchError(f"{member.name}: {error}") from error
+                not_ais.append(f"{member.name}: {error}")
+                self.notes.append(f"Passed over {member.name}, which is not AIS")
         if not self.headers:
-            raise NotAisError(passed_over[0] if passed_over else "the archive is empty.")
+            raise NotAisError(not_ais[0] if not_ais else "the archive is empty.")
 
-    def _check(self, part: str, table: Table) -> Iterator[pa.Table]:
-        header = self.headers[part] = table.header
+    def _read_member(self, member: Member, unpacker: Unpacker) -> Iterator[pa.Table]:
+        head, columns, reject = member.head, self.options.columns, partial(self._reject, member.name)
+        if head.startswith(b"PAR1"):
+            with seekable(member.stream) as file:
+                yield from self._check(member.name, *read_parquet(file, columns, unpacker.check_size))
+            return
+        if head.startswith(b"\xd0\xcf\x11\xe0"):
+            raise NotAisError("it is an old or password-protected Office file. Save it as .xlsx or CSV.")
+        encoding = "utf-8" if member.is_sheet else self.options.encoding
+        if not (encoding := encoding or chardet.detect(head, include_encodings=ENCODINGS)["encoding"]):
+            raise NotAisError(f"it is not text, Parquet or a workbook. {_NAME_THE_ENCODING}")
+        try:
+            text = io.TextIOWrapper(member.stream, encoding)
+            if is_nmea(first_lines := read_first_lines(text)):
+                yield from self._check(member.name, *read_nmea(text, first_lines, reject))
+            else:
+                yield from self._check(member.name, *read_delimited(text, first_lines, columns, reject))
+        except UnicodeError as error:
+            raise WakewatchError(f"it is not {encoding} text. {_NAME_THE_ENCODING}") from error
+
+    def _check(self, part: str, header: Header, blocks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        self.headers[part] = header
         scales = Scales(header, self.options.scales)
         zone = header.zone or self.options.time_zone
         if self.options.time_zone not in (None, zone):
-            self._note(f"--time-zone was not used where the file says {zone}")
-        if scales.overruled:
-            self._note("--scale was not used where the file says its own units")
-        for block, order in with_day_order(table, self.options.date_order):
-            for skipped in block.skipped:
-                if kept := self._count(skipped.reason, len(skipped.lines)):
-                    numbers, lines = skipped.line_numbers[:kept].tolist(), skipped.lines[:kept].to_pylist()
-                    self.rejected[skipped.reason].keep(part, numbers, lines)
-            checked = check_rows(block.cells, header, order, zone, scales)
-            for reason, mask in checked.rejected.items():
-                rows = np.flatnonzero(mask)
-                if kept := self._count(reason, len(rows)):
-                    self.rejected[reason].keep(
-                        part, block.line_numbers[rows[:kept]].tolist(), block.text(rows[:kept])
-                    )
-            unplaced = checked.reports["lon"].null_count
-            self.identities += unplaced
-            self.usable += len(checked.reports) - unplaced
-            yield checked.reports
-        scales.refuse_doubts()
+            self.notes.append(f"--time-zone was not used where the file says {zone}")
+        if scales.option_ignored:
+            self.notes.append("--scale was not used where the file says its own units")
+        self.notes = list(dict.fromkeys(self.notes))
+        for block, order in with_day_order(blocks, self.options.date_order, header.layout.date_order):
+            reports = check_rows(block, header, order, zone, scales, partial(self._reject, part))
+            self.identities += reports["lon"].null_count
+            self.usable += len(reports) - reports["lon"].null_count
+            yield reports
+        scales.check()
 
-    def _count(self, reason: str, rows: int) -> int:
-        """Returns how many of them there is room to keep."""
-        if not rows:
-            return 0
-        rejected = self.rejected.setdefault(reason, Rejected(reason))
-        rejected.rows += rows
-        return min(rows, rejected.room)
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
+    def _reject(self, part: str, reason: str, rows: pa.Table) -> None:
+        if len(rows):
+            self.rejected.setdefault(reason, Rejected(reason)).add(part, rows)

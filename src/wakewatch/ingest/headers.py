@@ -1,4 +1,4 @@
-"""Works out from a row of headers which column holds which field, and in what unit."""
+"""Finds which column holds which field, and in what unit and time zone, from a row of headers."""
 
 import re
 import unicodedata
@@ -25,13 +25,14 @@ class Header:
     layout: Layout
     names: Sequence[str]
     columns: Mapping[str, int]
-    # What the layout or the headers themselves settle.
+    # The time zone and the divisors that the provider or the headers state.
     zone: tzinfo | None = None
     scales: Mapping[str, float] = field(default_factory=dict)
-    clashes: Sequence[str] = ()
+    conflicts: Sequence[str] = ()
 
     @property
     def types_only(self) -> bool:
+        """Whether the table is a list of ship types, with no positions."""
         fields = self.columns.keys()
         return (
             "mmsi" in fields
@@ -46,27 +47,23 @@ class Header:
 
 
 def match_header(names: Sequence[str], given: Columns) -> Header:
-    """The best reading of `names`, which is no header at all if it has anything `missing`."""
+    """Matches `names` to fields. If the result has any field `missing`, the row was not a header."""
     keys = [_key(name) for name in names]
-    layout = next(each for each in LAYOUTS if all(mark in keys for mark in each.marks))
-    columns = {
-        name: keys.index(_key(wanted))
-        for name, wanted in given.by_header.items()
-        if wanted and _key(wanted) in keys
-    }
+    layout = next(each for each in LAYOUTS if each.required_headers <= set(keys))
+    wanted = {name: _key(header) for name, header in given.by_header.items() if header}
+    columns = {name: keys.index(key) for name, key in wanted.items() if key in keys}
     scales: dict[str, float] = dict.fromkeys(UNITS if layout.standard_units else (), 1.0)
-    clashes = []
+    conflicts = []
     for name, headers in layout.headers.items():
         texts = [_without_zone(each) for each in names] if name in ("time", "date") else keys
         free = {number: text for number, text in enumerate(texts) if number not in columns.values()}
         if name in given.by_header:
             free = {columns[name]: texts[columns[name]]} if name in columns else {}
-        found = _find(name, headers, free)
-        if found:
+        if found := _find(name, headers, free):
             first, *others = found
             columns[name] = first
             scales |= {name: scale} if (scale := found[first]) else {}
-            clashes += [
+            conflicts += [
                 f"the columns {names[first]!r} and {names[other]!r} both hold the {name}. "
                 f"Remove one, or choose with --columns '{name}={names[first].strip()}'."
                 for other in others
@@ -74,11 +71,12 @@ def match_header(names: Sequence[str], given: Columns) -> Header:
     if "time" not in columns and "date" in columns and "longitude" in columns:
         columns["time"] = columns.pop("date")
     stated = _stated_zone([names[columns[name]] for name in ("time", "date") if name in columns])
-    return Header(layout, names, columns, stated or (UTC if layout.standard_units else None), scales, clashes)
+    zone = stated or (UTC if layout.standard_units else None)
+    return Header(layout, names, columns, zone, scales, conflicts)
 
 
 def given_header(given: Columns) -> Header:
-    """For a file that has none."""
+    """The header that --columns gives to a file that has none."""
     names = [f"column {number + 1}" for number in range(len(given.in_order))]
     header = Header(COMMON, names, {name: number for number, name in enumerate(given.in_order) if name})
     if header.missing:
@@ -86,25 +84,23 @@ def given_header(given: Columns) -> Header:
     return header
 
 
-def confirm(header: Header, given: Columns) -> Header:
-    """Refuses a header that was found, but leaves a choice open or lacks a column that was asked for."""
-    if header.clashes:
-        raise WakewatchError(header.clashes[0])
+def check_header(header: Header, given: Columns, where: str = "in it") -> Header:
+    """Refuses one that lacks a field, has two columns for one, or lacks a column that --columns names."""
+    if header.missing:
+        raise NotAisError(
+            f"no header {where} has a column for {', '.join(header.missing)}. Name the columns with "
+            "--columns: as in mmsi=Ship,time=Seen, or with no header as in time,mmsi,-,longitude,latitude."
+        )
+    if header.conflicts:
+        raise WakewatchError(header.conflicts[0])
     for name, wanted in given.by_header.items():
         if wanted and name not in header.columns:
             raise WakewatchError(f"it has no column {wanted!r}, which --columns gives for {name}.")
     return header
 
 
-def no_header(closest: Header, where: str) -> NotAisError:
-    return NotAisError(
-        f"no header {where} has a column for {', '.join(closest.missing)}. Name the columns with --columns: "
-        "as in mmsi=Ship,time=Seen, or for a file with no header as in time,mmsi,-,longitude,latitude."
-    )
-
-
 def _find(name: str, headers: str, keys: Mapping[int, str]) -> dict[int, float | None]:
-    """The columns that go by the field's most telling headers, each with its scale if it states one."""
+    """The columns with the field's most specific headers, each with its divisor if it states one."""
     # A header may be followed by its translation, or by a unit.
     endings: dict[str, float | None] = dict.fromkeys(["", *headers.replace("|", " ").split()])
     endings |= {unit: scale for scale, units in UNITS.get(name, {}).items() for unit in units.split()}

@@ -1,4 +1,7 @@
-"""Reduces a file's reports, in any order and of any number, to the moments when identities change."""
+"""Reduces a file's reports to the first and last of each run in which a vessel's identity is unchanged.
+
+A day of reports repeats each name and type thousands of times. The reports may come in any order.
+"""
 
 from collections.abc import Iterator
 from typing import IO
@@ -44,7 +47,8 @@ def _run_ends(reports: pa.Table) -> pa.Table:
     """The first and last report of each vessel's unchanged runs.
 
     Every column has its own runs, which a null does not interrupt. Nor does an unknown type interrupt a
-    known one. Of two values at the same instant, the greater counts.
+    known one. Of two values at the same instant, the greater counts. This uses NumPy because Arrow's
+    group_by and sort alone took three times as long.
     """
     mmsi, ts = reports["mmsi"].to_numpy(), reports["ts"].to_numpy()
     order = np.lexsort((ts, mmsi))
@@ -62,10 +66,10 @@ def _run_ends(reports: pa.Table) -> pa.Table:
         ranks = np.minimum.reduceat(
             pc.index_in(column, values).fill_null(len(values)).to_numpy()[order], instants
         )
-        said = np.flatnonzero(ranks < len(values))
-        if len(said):
-            changes = (np.diff(mmsi[said]) != 0) | (np.diff(ranks[said]) != 0)
-            keep[said[np.append(True, changes) | np.append(changes, True)]] = True
+        present = np.flatnonzero(ranks < len(values))
+        if len(present):
+            changes = (np.diff(mmsi[present]) != 0) | (np.diff(ranks[present]) != 0)
+            keep[present[np.append(True, changes) | np.append(changes, True)]] = True
         ranked[name] = values, ranks
 
     ends = {

@@ -1,10 +1,10 @@
-"""The headers and conventions of each provider's files.
+"""Lists the headers, units and conventions of each provider's files. headers.py matches a file to them.
 
-Headers are in lower case, without spaces or punctuation. Those after a `|` are vaguer, and count only where
-the file has none from before it.
+Headers are in lower case, without spaces or punctuation. Those after a `|` are less specific, and count only
+if the file has none of those before it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from wakewatch.ingest.options import DateOrder
@@ -63,7 +63,7 @@ POSITION_HINTS = r"^([xy]|pos|position|location|wkt|point)$|^geom|^l(at|on|ng)|c
 class Layout:
     name: str
     # A header row with all of these is this provider's.
-    marks: tuple[str, ...] = ()
+    required_headers: Set[str] = frozenset()
     headers: Mapping[str, str] = field(default_factory=lambda: HEADERS)
     # Whether times are known to be in UTC, and values in degrees and knots.
     standard_units: bool = True
@@ -79,11 +79,11 @@ class Layout:
 
 NMEA = Layout("NMEA", placeholder=None)
 COMMON = Layout("Common", standard_units=False)
-# The first whose marks are all present is used.
+# The first layout whose required headers are all present is used.
 LAYOUTS = (
     Layout(
         "NOAA",
-        ("basedatetime",),
+        {"basedatetime"},
         HEADERS | {"time": "basedatetime", "ship_type": "cargo", "registry_type": "vesseltype | shiptype"},
         negative_course_offset_deg=409.6,
         types_as_words=False,
@@ -91,11 +91,11 @@ LAYOUTS = (
     ),
     Layout(
         "Danish",
-        ("timestamp", "typeofmobile"),
+        {"timestamp", "typeofmobile"},
         HEADERS | {"station": "typeofmobile"},
         date_order=DateOrder.DAY_FIRST,
         ship_stations=r"(?i)^class ?[ab]$",
     ),
-    Layout("Kystverket", ("datetimeutc", "trueheading", "navstatus")),
+    Layout("Kystverket", {"datetimeutc", "trueheading", "navstatus"}),
     COMMON,
 )

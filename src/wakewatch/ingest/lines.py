@@ -1,57 +1,38 @@
-"""Cuts text into numbered lines, many at a time."""
+"""Splits text into blocks of numbered lines. It limits their length, so that no file can fill the memory."""
 
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wakewatch.errors import WakewatchError
 
 # A report takes under 300 bytes. Anything far longer is not a table of them.
 MAX_LINE_BYTES = 10_000
+TOO_LONG = f"is longer than the limit of {MAX_LINE_BYTES:,} bytes."
 # Room for titles and export details above the header.
 MAX_HEADER_LINE = 50
 # About 100,000 reports: enough to make the cost of each block's queries small.
 BLOCK_CHARACTERS = 8 << 20
 
 
-def read_opening(text: TextIO) -> list[str]:
-    """The lines among which a header must be. They end early with one that is too long."""
-    opening: list[str] = []
-    while len(opening) < MAX_HEADER_LINE and (line := text.readline(MAX_LINE_BYTES + 1)):
-        opening.append(line if opening else line.lstrip("\ufeff"))
-        if len(line.encode()) > MAX_LINE_BYTES:
-            break
-    return opening
+def read_first_lines(text: TextIO) -> list[str]:
+    """The lines among which a header must be."""
+    return [line for _ in range(MAX_HEADER_LINE) if (line := text.readline(MAX_LINE_BYTES + 1))]
 
 
-def read_lines(text: TextIO, opening: Sequence[str], skip: int) -> Iterator[tuple[int, pa.Array]]:
-    """Blocks of lines, each with the number of its first. All but `skip` lines of `opening` come first."""
-    number, start = skip + 1, "".join(opening[skip:])
+def read_lines(text: TextIO, first_lines: Sequence[str], skip: int = 0) -> Iterator[pa.Table]:
+    """Tables with the columns `line_number` and `line`. The first `skip` lines of the file are left out."""
+    number, start = skip + 1, "".join(first_lines[skip:])
     while block := start + text.read(BLOCK_CHARACTERS) + text.readline(MAX_LINE_BYTES + 1):
-        if block.strip("\n"):
-            lines = _split(block.encode(), number)
-            yield number, lines
-            number += len(lines)
-        else:
-            number += len(block)
         start = ""
-
-
-def too_long(line_number: int) -> str:
-    return (
-        f"line {line_number:,} is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
-        "Expected CSV or NMEA with one report a line."
-    )
-
-
-def _split(block: bytes, first_number: int) -> pa.Array:
-    if not block.endswith(b"\n"):
-        block += b"\n"
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-    offsets = np.append(0, ends).astype(np.int32)
-    over = np.diff(offsets) > MAX_LINE_BYTES
-    if over.any():
-        raise WakewatchError(too_long(first_number + int(over.argmax())))
-    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(block))
+        if not block.strip("\n"):
+            number += len(block)
+            continue
+        lines = pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").flatten()
+        if (too_long := np.flatnonzero(pc.binary_length(lines).to_numpy() > MAX_LINE_BYTES)).size:
+            raise WakewatchError(f"line {number + too_long[0]:,} {TOO_LONG} Expected one report a line.")
+        yield pa.table({"line_number": number + np.arange(len(lines)), "line": lines})
+        number += len(lines)

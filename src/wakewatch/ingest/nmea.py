@@ -1,133 +1,145 @@
-"""Reads NMEA logs. pyais decodes the payloads, once they are known to be whole."""
+"""Reads an NMEA log into rows of positions and identities. pyais decodes the messages.
+
+Multipart messages are joined here. pyais mixes up two interleaved messages that have one sequence number,
+which names the wrong ship, and it does not count what it drops.
+"""
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
-import numpy as np
 import pyarrow as pa
 from pyais.bit_vector import bit_vector
 from pyais.messages import MSG_CLASS
 
 from wakewatch.errors import WakewatchError
-from wakewatch.ingest.blocks import Block, Skipped, Table
-from wakewatch.ingest.fragments import Assembler
 from wakewatch.ingest.headers import Header, match_header
 from wakewatch.ingest.layouts import NMEA, UNITS
 from wakewatch.ingest.lines import read_lines
 from wakewatch.ingest.options import Columns
-from wakewatch.ingest.sentences import NO_TIME, Sentences, read_sentences
+from wakewatch.ingest.rejects import Reject
+from wakewatch.ingest.sentences import find_sentences
 
-# The least bits in each message that is used. Many transponders leave off the spare ones of 5 and 24.
-_BITS = {1: 168, 2: 168, 3: 168, 5: 420, 18: 168, 19: 312, 24: 160, 27: 96}
+# The parts of a message are sent together. A merged log may put other receivers' lines between them.
+MAX_LINES_APART, MAX_TIME_APART_US = 50, 10 * 10**6
+_INCOMPLETE = "incomplete or interleaved multipart message"
+# The least bits in each message that is used, since pyais decodes a shorter one to wrong values.
+# Many transponders leave off the spare bits of 5 and 24.
+_MIN_BITS = {1: 168, 2: 168, 3: 168, 5: 420, 18: 168, 19: 312, 24: 160, 27: 96}
 _PART_B_BITS = 162
-# By the first character of a payload.
-_KINDS = {bytes([ord("0") + kind]): kind for kind in _BITS}
 # Where the ship type begins. pyais turns the codes that it does not know into 0, so the bits are read.
-_TYPE_AT = {5: 232, 19: 263, 24: 40}
+_SHIP_TYPE_BIT = {5: 232, 19: 263, 24: 40}
 _LONG_RANGE_NO_SPEED = 63
 _SCHEMA = pa.schema(
-    {"line": pa.int64(), "time": pa.timestamp("us", "UTC")}
+    {"line_number": pa.int64(), "line": pa.string(), "time": pa.timestamp("us", "UTC")}
     | dict.fromkeys(["mmsi", "longitude", "latitude", "sog", "cog", "heading"], pa.float64())
     | {"ship_type": pa.int16(), "name": pa.string(), "call_sign": pa.string(), "imo": pa.int64()}
 )
-_NOWHERE, _NOBODY = (None,) * 5, (None,) * 4
-_INCOMPLETE = "incomplete or interleaved multipart message"
 
 
-def is_nmea(opening: Sequence[str]) -> bool:
+class _Part(NamedTuple):
+    line_number: int
+    line: str
+    time_us: int
+    number: int
+    payload: str
+
+
+def is_nmea(first_lines: Sequence[str]) -> bool:
     """A table of decoded reports may quote their sentences, and is still a table."""
-    return any(re.search(r"[!$]..VD[MO],\d,\d,", line) for line in opening) and bool(
-        match_header(re.split(r"[,;\t|]", opening[0]), Columns()).missing
-    )
+    has_sentence = any(re.search(r"[!$]..VD[MO],\d,\d,", line) for line in first_lines)
+    return has_sentence and bool(match_header(re.split(r"[,;\t|]", first_lines[0]), Columns()).missing)
 
 
-def read_nmea(text: TextIO, opening: Sequence[str]) -> Table:
-    fields = _SCHEMA.names[1:]
+def read_nmea(text: TextIO, first_lines: Sequence[str], reject: Reject) -> tuple[Header, Iterator[pa.Table]]:
+    fields = _SCHEMA.names[2:]
     header = Header(NMEA, fields, {name: n for n, name in enumerate(fields)}, UTC, dict.fromkeys(UNITS, 1.0))
-    return Table(header, _blocks(read_lines(text, opening, 0)))
+    return header, _blocks(find_sentences(read_lines(text, first_lines), reject), reject)
 
 
-def _blocks(chunks: Iterator[tuple[int, pa.Array]]) -> Iterator[Block]:
-    assembler, time_us, dated = Assembler(), NO_TIME, False
-    for first_number, lines in chunks:
-        sentences = read_sentences(lines, first_number, time_us)
-        time_us = sentences.next_time_us
-        dated |= bool(sentences.time_us.any())
-        if sentences.bodies and not dated:
+def _blocks(chunks: Iterator[pa.Table], reject: Reject) -> Iterator[pa.Table]:
+    assembler, has_times = _Assembler(), False
+    for sentences in filter(len, chunks):
+        if not (has_times := has_times or sentences["time_us"].to_numpy().any()):
             raise WakewatchError(
                 "its sentences have no times, and AIS messages carry no date of their own. Record the log "
                 "with tag blocks (c:), an epoch beside each sentence, or $PGHP lines."
             )
-        yield _decode_block(sentences, lines, first_number, assembler)
-    left = _skipped(_INCOMPLETE, list(assembler.dropped(math.inf)))
-    yield Block(_SCHEMA.empty_table(), np.zeros(0, np.intp), skipped=[left])
+        rows, truncated = [], []
+        columns = (column.to_numpy().tolist() for column in sentences.columns)
+        for line_number, line, body, time_us in zip(*columns, strict=True):
+            talker, count, number, sequence, channel, payload, fill_bits = body.split(",")[-7:]
+            if count != "1" or number != "1":
+                key = talker, count, sequence, channel, *re.findall(r"[\\,]g:\d+-\d+-(\d+)", line)
+                parts = assembler.add(
+                    key, _Part(line_number, line, time_us, int(number), payload), int(count)
+                )
+                payload = "".join(part.payload for part in parts)
+                time_us = next((part.time_us for part in parts if part.time_us), None)
+            if payload and (kind := ord(payload[0]) - ord("0")) in _MIN_BITS:
+                if values := _decode(kind, payload.encode(), int(fill_bits)):
+                    rows.append((line_number, line, time_us or None, *values))
+                else:
+                    truncated.append((line_number, line))
+        reject("truncated or damaged message", _table(truncated, columns=2))
+        reject(_INCOMPLETE, _table(assembler.take_incomplete(line_number), columns=2))
+        yield _table(rows, columns=len(_SCHEMA))
+    reject(_INCOMPLETE, _table(assembler.take_incomplete(math.inf), columns=2))
 
 
-def _decode_block(sentences: Sentences, lines: pa.Array, first_number: int, assembler: Assembler) -> Block:
-    decoded = []
-    faults: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for row, body, time_us in zip(
-        sentences.rows.tolist(), sentences.bodies, sentences.time_us.tolist(), strict=True
-    ):
-        fields = body.split(b",")
-        payload = fields[-2]
-        if fields[1] != b"1" or fields[2] != b"1":
-            message = assembler.add(fields[-7:], time_us, first_number + row, lines[row].as_py())
-            if message is None:
-                continue
-            payload, time_us = message.payload, message.time_us
-        if kind := _KINDS.get(payload[:1]):
-            if values := _decode(kind, payload, int(fields[-1])):
-                decoded.append((row, time_us or None, *values))
-            else:
-                faults["truncated or damaged message"].append((first_number + row, lines[row].as_py()))
-    faults[_INCOMPLETE] += assembler.dropped(first_number + len(lines))
+class _Assembler:
+    """Holds the parts of messages, by what identifies their message, until the last part comes."""
 
-    cells = pa.table(list(zip(*decoded, strict=True)), schema=_SCHEMA) if decoded else _SCHEMA.empty_table()
-    rows = cells["line"].to_numpy()
-    return Block(
-        cells.append_column("unplaced", cells["longitude"].is_null()),
-        first_number + rows,
-        lines.take(rows),
-        [*sentences.skipped, *(_skipped(reason, found) for reason, found in faults.items())],
-    )
+    def __init__(self) -> None:
+        self._open: dict[tuple[str, ...], list[_Part]] = {}
+        self._incomplete: list[_Part] = []
+
+    def add(self, key: tuple[str, ...], new: _Part, count: int) -> list[_Part]:
+        """All the parts of the message that this one completes, or none."""
+        first, *_ = parts = [*self._open.pop(key, []), new]
+        apart_us = abs(new.time_us - first.time_us) if new.time_us and first.time_us else 0
+        if new.line_number - first.line_number > MAX_LINES_APART or apart_us > MAX_TIME_APART_US:
+            self._incomplete += parts[:-1]
+            parts = [new]
+        numbers = [part.number for part in parts]
+        if numbers == list(range(1, count + 1)):
+            return parts
+        if numbers.count(1) > numbers.count(count):  # more messages have begun than ended
+            self._open[key] = parts
+        else:
+            self._incomplete += parts
+        return []
+
+    def take_incomplete(self, line_number: float) -> list[_Part]:
+        """The parts that can give no message, now that the log has been read up to `line_number`."""
+        for key, parts in list(self._open.items()):
+            if line_number - parts[0].line_number > MAX_LINES_APART:
+                self._incomplete += self._open.pop(key)
+        incomplete, self._incomplete = self._incomplete, []
+        return sorted(incomplete)
 
 
 def _decode(kind: int, payload: bytes, fill_bits: int) -> tuple[Any, ...] | None:
-    """The values of `_SCHEMA` from the MMSI on, or None if the message is not whole."""
-    length = 6 * len(payload) - fill_bits
-    if length < _BITS[kind]:
-        return None
-    bits = bit_vector(payload, fill_bits)
+    """The values of `_SCHEMA` from the MMSI on, or None if the message is too short."""
+    bits, length = bit_vector(payload, fill_bits), 6 * len(payload) - fill_bits
     part = bits.get(38, 2) if kind == 24 else 0
-    if part > 1 or (part == 1 and length < _PART_B_BITS):
+    if part > 1 or length < (_PART_B_BITS if part else _MIN_BITS[kind]):
         return None
-    said: Any = MSG_CLASS[kind].from_vector(bits)
-    if kind == 27:
-        speed = None if said.speed == _LONG_RANGE_NO_SPEED else said.speed
-        return said.mmsi, said.lon, said.lat, speed, said.course, None, *_NOBODY
-    if kind not in _TYPE_AT:
-        return said.mmsi, said.lon, said.lat, said.speed, said.course, said.heading, *_NOBODY
-    ship_type = bits.get(_TYPE_AT[kind], 8)
-    if kind == 19:
-        motion = said.lon, said.lat, said.speed, said.course, said.heading
-        return said.mmsi, *motion, ship_type, _text(said.shipname), None, None
-    if kind == 5:
-        return said.mmsi, *_NOWHERE, ship_type, _text(said.shipname), _text(said.callsign), said.imo
-    if part == 0:
-        return said.mmsi, *_NOWHERE, None, _text(said.shipname), None, None
-    return said.mmsi, *_NOWHERE, ship_type, None, _text(said.callsign), None
+    message: Any = MSG_CLASS[kind].from_vector(bits)
+    position: tuple[Any, ...] = (None,) * 5
+    if kind not in (5, 24):
+        speed = None if kind == 27 and message.speed == _LONG_RANGE_NO_SPEED else message.speed
+        position = message.lon, message.lat, speed, message.course, getattr(message, "heading", None)
+    if kind not in _SHIP_TYPE_BIT:
+        return message.mmsi, *position, None, None, None, None
+    ship_type = bits.get(_SHIP_TYPE_BIT[kind], 8) if kind != 24 or part else None
+    name, call_sign = (getattr(message, field, "").partition("@")[0] for field in ("shipname", "callsign"))
+    return message.mmsi, *position, ship_type, name, call_sign, getattr(message, "imo", None)
 
 
-def _text(padded: str) -> str:
-    return padded.partition("@")[0]
-
-
-def _skipped(reason: str, found: list[tuple[int, str]]) -> Skipped:
-    found.sort()
-    numbers = np.array([number for number, _ in found], np.intp)
-    return Skipped(reason, numbers, pa.array([line for _, line in found], pa.string()))
+def _table(rows: Sequence[Sequence[Any]], columns: int) -> pa.Table:
+    """A table with the first columns of `_SCHEMA`."""
+    schema = pa.schema(list(_SCHEMA)[:columns])
+    return pa.table(list(zip(*rows, strict=True))[:columns], schema=schema) if rows else schema.empty_table()

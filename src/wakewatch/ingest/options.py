@@ -1,4 +1,4 @@
-"""What a file cannot say for itself."""
+"""Parses the options of `wakewatch ingest`, which give what a file does not state, such as its zone."""
 
 import math
 import re

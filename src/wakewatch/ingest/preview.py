@@ -1,4 +1,4 @@
-"""Describes how a file would be read, without storing it."""
+"""Describes for `ingest --dry-run` how a file would be read, so that a user can check it before loading."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

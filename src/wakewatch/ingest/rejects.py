@@ -1,39 +1,43 @@
 """Counts the rows that a file could not use, and keeps the first of them for inspection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
 
 # Enough to see a pattern. A Danish day alone has a million rows from base stations.
 KEPT_PER_REASON = 1_000
 KEPT_CHARACTERS = 1_000
 EXAMPLE_CHARACTERS = 120
 
+# How a reader reports bad rows: the reason, and those rows of its block.
+Reject = Callable[[str, pa.Table], None]
 
-@dataclass(frozen=True)
-class RejectedRow:
-    # The archive's member or the workbook's sheet. Empty for any other file.
-    part: str
+
+class RejectedRow(NamedTuple):
+    part: str  # the archive's member or the workbook's sheet, if any
     line_number: int
     line: str
 
 
 @dataclass
 class Rejected:
-    """The rows skipped for one reason."""
+    """The rows rejected for one reason."""
 
     reason: str
     rows: int = 0
     kept: list[RejectedRow] = field(default_factory=list)
 
-    @property
-    def room(self) -> int:
-        return KEPT_PER_REASON - len(self.kept)
-
-    def keep(self, part: str, line_numbers: Sequence[int], lines: Sequence[str]) -> None:
-        for number, line in zip(line_numbers, lines, strict=True):
+    def add(self, part: str, rows: pa.Table) -> None:
+        """Parquet has no lines, so its rows are shown as `field=value, ...`."""
+        self.rows += len(rows)
+        as_text = pa.schema(dict.fromkeys(rows.column_names, pa.string()))
+        for row in rows[: KEPT_PER_REASON - len(self.kept)].cast(as_text).to_pylist():
+            number = int(row.pop("line_number"))
+            line = row.get("line") or ", ".join(f"{name}={cell or ''}" for name, cell in row.items())
             # PostgreSQL's text cannot hold a NUL.
-            text = line.removesuffix("\n")[:KEPT_CHARACTERS].replace("\0", "\N{REPLACEMENT CHARACTER}")
-            self.kept.append(RejectedRow(part, number, text))
+            self.kept.append(RejectedRow(part, number, line[:KEPT_CHARACTERS].replace("\0", "\ufffd")))
 
     def __str__(self) -> str:
         first = self.kept[0]

@@ -1,6 +1,8 @@
-"""Decides which rows are reports, and which of their values are available."""
+"""Converts the cells of a block to reports, and rejects rows with no usable MMSI, time or position.
 
-from dataclasses import dataclass
+AIS writes "not available" as a value out of range, such as heading 511. Those values become null.
+"""
+
 from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
@@ -11,7 +13,9 @@ from numpy.typing import NDArray
 from wakewatch.errors import WakewatchError
 from wakewatch.ingest import cells
 from wakewatch.ingest.headers import Header
+from wakewatch.ingest.layouts import NMEA
 from wakewatch.ingest.options import DateOrder
+from wakewatch.ingest.rejects import Reject
 from wakewatch.ingest.scales import Scales
 from wakewatch.ingest.ship_types import LARGEST_TYPE_CODE, type_codes
 from wakewatch.ingest.times import read_times
@@ -27,39 +31,34 @@ LARGEST_NUMBER = 2**30 - 1
 SPEED_LIMIT_KN = 102.25
 
 
-@dataclass(frozen=True)
-class Checked:
-    """The usable rows, and for each reason a mask of the others. A row is rejected for one reason only."""
-
-    reports: pa.Table
-    rejected: dict[str, NDArray[np.bool_]]
-
-
 def check_rows(
-    table: pa.Table, header: Header, order: DateOrder | None, zone: tzinfo | None, scales: Scales
-) -> Checked:
-    """From cells by field, to rows with the columns of `ais.positions` and `ais.identities`.
+    block: pa.Table,
+    header: Header,
+    order: DateOrder | None,
+    zone: tzinfo | None,
+    scales: Scales,
+    reject: Reject,
+) -> pa.Table:
+    """The usable rows. The others are rejected for the first reason that applies to them.
 
-    The position is in `lon` and `lat`, and whatever is not available is null. So is the position of a row
-    that only says who a vessel is.
+    The rows have the columns of `ais.positions` and `ais.identities`, with the position in `lon` and `lat`.
+    The position is null in a row that has only a vessel's identity.
     """
     layout = header.layout
 
     def column(field: str) -> pa.Array:
-        if field in table.column_names:
-            return table[field].combine_chunks()
-        return pa.nulls(len(table), pa.string())
+        return block[field].combine_chunks() if field in header.columns else pa.nulls(len(block), pa.string())
 
-    def named(field: str) -> pa.Array:
+    def text_column(field: str) -> pa.Array:
         text = cells.words(column(field))
         return pc.if_else(pc.equal(text, layout.placeholder), None, text) if layout.placeholder else text
 
     mmsi = _within(cells.codes(column("mmsi")), 1, LARGEST_NUMBER + 1)
     time = _with_date(column("time"), column("date"))
     times = read_times(time, order)
-    if zone is None and times.zoneless.any():
+    if zone is None and times.is_local.any():
         raise WakewatchError(
-            f"the time {str(time[int(times.zoneless.argmax())])!r} has no zone, and its header names none. "
+            f"the time {str(time[int(times.is_local.argmax())])!r} has no zone, and its header names none. "
             "Say which with --time-zone UTC, or for Beijing time --time-zone Asia/Shanghai."
         )
     ts = times.in_utc(zone or UTC)
@@ -67,39 +66,36 @@ def check_rows(
         ts = pc.if_else(time.is_null(), pa.scalar(EARLIEST, ts.type), ts)
 
     raw = {field: cells.numbers(column(field)) for field in ("sog", "cog", "heading")}
-    raw |= {
-        "longitude": cells.degrees(column("longitude"), "ew"),
-        "latitude": cells.degrees(column("latitude"), "ns"),
-    }
+    raw |= {field: cells.degrees(column(field), field) for field in ("longitude", "latitude")}
     scales.observe(raw, mmsi, ts)
     values = {field: pc.divide(raw[field], float(scales.divisors.get(field, 1))) for field in raw}
     lon, lat = values.pop("longitude"), values.pop("latitude")
     read_types = type_codes if layout.types_as_words else cells.codes
     values |= {field: read_types(column(field)) for field in ("ship_type", "registry_type")}
 
-    placed = pc.invert(column("unplaced")) if "unplaced" in table.column_names else not header.types_only
+    # In NMEA a message either has a position or is an identity.
+    needs_position = lon.is_valid() if layout is NMEA else not header.types_only
     on_earth = pc.and_(pc.less_equal(pc.abs(lon), 180), pc.less_equal(pc.abs(lat), 90))
     faults = {}
     if layout.ship_stations:
-        faults["not a ship"] = pc.invert(
-            pc.match_substring_regex(cells.words(column("station")), layout.ship_stations)
-        )
+        is_ship = pc.match_substring_regex(cells.words(column("station")), layout.ship_stations)
+        faults["not a ship"] = pc.invert(is_ship)
     faults |= {
         "missing or unreadable MMSI": mmsi.is_null(),
         "local time that a clock change repeats or skips": pc.and_(ts.is_null(), times.clock.is_valid()),
         "missing or unreadable time": ts.is_null(),
         "impossible date": _within(ts, EARLIEST, datetime.now(UTC) + FURTHEST_AHEAD).is_null(),
-        "missing or unreadable position": pc.and_(pc.or_(lon.is_null(), lat.is_null()), placed),
+        "missing or unreadable position": pc.and_(pc.or_(lon.is_null(), lat.is_null()), needs_position),
         "position not available": pc.or_(pc.invert(on_earth), pc.and_(pc.equal(lon, 0), pc.equal(lat, 0))),
     }
     for field, read in values.items():
         if read.null_count > column(field).null_count:
             faults[f"unreadable {field}"] = pc.and_(read.is_null(), cells.words(column(field)).is_valid())
-    usable = np.ones(len(table), np.bool_)
-    rejected = {}
+    usable = np.ones(len(block), np.bool_)
     for reason, fault in faults.items():
-        rejected[reason] = usable & cells.mask(fault)
-        usable &= ~rejected[reason]
+        if (rows := usable & cells.mask(fault)).any():
+            reject(reason, block.filter(rows))
+            usable &= ~rows
 
     cog = values["cog"]
     cog = pc.if_else(pc.less(cog, 0), pc.add(cog, layout.negative_course_offset_deg), cog)
@@ -118,11 +114,11 @@ def check_rows(
         "heading": _within(values["heading"].cast(pa.float32()), 0, 360),
         "ship_type": pc.if_else(is_known_type(broadcast), broadcast, pc.coalesce(registry, broadcast)),
         "registry_type": registry,
-        "name": named("name"),
-        "call_sign": named("call_sign"),
+        "name": text_column("name"),
+        "call_sign": text_column("call_sign"),
         "imo": _within(cells.imo_numbers(column("imo")), 1, LARGEST_NUMBER + 1).cast(pa.int32()),
     }
-    return Checked(pa.table(reports).filter(usable), rejected)
+    return pa.table(reports).filter(usable)
 
 
 def is_known_type(codes: pa.Array) -> NDArray[np.bool_]:

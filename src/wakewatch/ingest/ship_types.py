@@ -1,4 +1,4 @@
-"""Turns ship types, written as codes or as words, into AIS codes."""
+"""Converts ship types, written as codes or as English or Chinese words, to AIS codes."""
 
 import re
 
@@ -10,16 +10,13 @@ from wakewatch.ingest.cells import codes, words
 LARGEST_TYPE_CODE = 9999
 UNKNOWN_TYPE = 0
 
-# The first pattern found decides, so whatever only serves, polices or carries for another trade comes first.
+# The first pattern found decides, so "fishery patrol" and "fish carrier" come before "fishing".
 _WORDS = (
     (0, r"unknown|undefined|unspecified|reserved|\bspare\b|not available|not applicable|未知|未定义"),
     (0, r"\b(beacon|mark|buoy|light|vts|aton|navigation aid|base station|aircraft)\b|航标|浮标|基站"),
     (90, r"\b(non|not) (fish|passenger|cargo)|非渔"),
     (55, r"patrol|law enforce|police|coast ?guard|customs|fisher\w* (protect|inspect)"),
-    (
-        55,
-        r"执法|渔政|海警|海巡|巡逻",
-    ),
+    (55, r"执法|渔政|海警|海巡|巡逻"),
     (90, r"research|survey|training|fish (farm|factory|storage)|fish\w* support|aquaculture|科考|调查|养殖"),
     (70, r"fish (carrier|transport)|well ?boat|渔.*运|运鱼"),
     (37, r"(sport|recreational) ?fish|休闲"),
@@ -44,12 +41,9 @@ _WORDS = (
     (36, r"sailing|sail ?boat|帆"),
     (37, r"pleasure|yacht|recreation|游艇|娱乐"),
     (59, r"not party to|non ?combatant"),
-    (
-        90,
-        r"\bother|fire ?fight|utility|ice ?breaker|cable|work ?(boat|vessel)|local vessel|special|其他|其它",
-    ),
+    (90, r"\bother|fire ?fight|utility|ice ?breaker|cable|work ?(boat|vessel)|local vessel|special"),
+    (90, r"其他|其它"),
 )
-_PATTERNS = [(code, re.compile(pattern)) for code, pattern in _WORDS]
 # As in "70 - Cargo" or "Tanker (84)".
 _CODE_BESIDE_WORD = re.compile(r"^(\d\d) ?[-:(] ?[^\W\d]|[^\W\d] ?\((\d\d)\)$")
 # The standard's own descriptions: "Cargo, Reserved for future use" is a cargo ship.
@@ -71,4 +65,4 @@ def _code(word: str | None, number: float | None) -> int | None:
     if beside := _CODE_BESIDE_WORD.search(word):
         return int(beside[1] or beside[2])
     plain = re.sub(r"[\W_]+", " ", _QUALIFIER.sub("", word.casefold()))
-    return next((code for code, pattern in _PATTERNS if pattern.search(plain)), UNKNOWN_TYPE)
+    return next((code for code, pattern in _WORDS if re.search(pattern, plain)), UNKNOWN_TYPE)

@@ -1,25 +1,30 @@
-"""Opens folders, archives and compressed files. It goes by the first bytes, since downloads get renamed."""
+"""Opens folders, archives, compressed files and workbooks, and limits the size that they unpack to.
+
+The format is told from the first bytes, because downloads get renamed. fsspec and Arrow go by the name.
+"""
 
 import gzip
 import io
 import lzma
+import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from tempfile import NamedTemporaryFile
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 
 from wakewatch.errors import WakewatchError
+from wakewatch.ingest.sheets import sheets_as_csv
 
 # A Danish day unpacks to 3 GB, and a month of them in one archive to 90 GB.
 MAX_UNPACKED_BYTES = 500 * 10**9
-# Real AIS shrinks 3 to 30 times. Small files are let off.
+# Real AIS shrinks 3 to 30 times. The ratio is not applied to small files.
 MAX_RATIO, ALWAYS_ALLOWED_BYTES = 200, 250 * 10**6
 # A workbook in a .gz in a .zip is three deep.
 MAX_DEPTH = 4
@@ -27,68 +32,95 @@ MAX_DEPTH = 4
 HEAD_BYTES = 64 << 10
 # In a folder or archive, a file named like this must load. Any other is passed over if it is not AIS.
 AIS_SUFFIXES = {".csv", ".tsv", ".parquet", ".geoparquet", ".xlsx", ".nmea", ".nm4", ".ais"}
-DAMAGE = (OSError, EOFError, BadZipFile, zlib.error, lzma.LZMAError)
-
-
-class Allowance:
-    """How much one file may unpack to."""
-
-    def __init__(self, packed_bytes: int | None) -> None:
-        """A pipe has no size."""
-        by_ratio = max(ALWAYS_ALLOWED_BYTES, MAX_RATIO * packed_bytes) if packed_bytes else MAX_UNPACKED_BYTES
-        self._limit = min(by_ratio, MAX_UNPACKED_BYTES)
-        self._used = 0
-
-    def check(self, size: int) -> None:
-        if self._used + size > self._limit:
-            raise WakewatchError(
-                f"it unpacks to more than {self._limit // 10**6:,} MB, the limit for a file of its size. "
-                "If it is genuine, unpack or split it first."
-            )
-
-    def use(self, size: int) -> None:
-        self.check(size)
-        self._used += size
+DAMAGE_ERRORS = (OSError, EOFError, BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException)
 
 
 @dataclass(frozen=True)
 class Member:
-    """Unpacked bytes. `name` is empty unless they come from an archive."""
-
-    name: str
+    name: str  # empty, unless it comes from an archive or a workbook
     stream: io.BufferedReader
-    # Where the same bytes can be read at random, if anywhere.
-    path: Path | None
-    is_workbook: bool = False
+    is_sheet: bool = False
 
     @property
     def head(self) -> bytes:
-        return self.stream.peek(HEAD_BYTES)
+        return self.stream.peek()
 
-    @contextmanager
-    def on_disk(self) -> Iterator[Path]:
-        if self.path:
-            yield self.path
+
+class Unpacker:
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self._unpacked_bytes = file, 0
+        by_ratio = max(ALWAYS_ALLOWED_BYTES, MAX_RATIO * os.fstat(file.fileno()).st_size)
+        self._max_bytes = min(by_ratio, MAX_UNPACKED_BYTES) if file.seekable() else MAX_UNPACKED_BYTES
+
+    def members(self) -> Iterator[Member]:
+        """The unpacked files. Each must be read before the next is asked for."""
+        return self._unpack("", self._file, depth=0)
+
+    def check_size(self, more_bytes: int) -> None:
+        if self._unpacked_bytes + more_bytes > self._max_bytes:
+            raise WakewatchError(
+                f"it unpacks to more than {self._max_bytes // 10**6:,} MB, the limit for a file of its size. "
+                "If it is genuine, unpack or split it first."
+            )
+
+    def _count(self, size_bytes: int) -> None:
+        self.check_size(size_bytes)
+        self._unpacked_bytes += size_bytes
+
+    def _unpack(self, name: str, source: Any, depth: int) -> Iterator[Member]:
+        if depth > MAX_DEPTH:
+            raise WakewatchError(f"it is packed more than {MAX_DEPTH} times over. Unpack it first.")
+        counted = _CountingReader(source, self._count) if depth else source
+        member = Member(name, io.BufferedReader(counted, HEAD_BYTES))
+        if member.head.startswith(b"\x1f\x8b"):
+            yield from self._unpack(name, gzip.GzipFile(fileobj=member.stream), depth + 1)
+        elif member.head.startswith(b"\x28\xb5\x2f\xfd"):
+            yield from self._unpack(name, pa.CompressedInputStream(member.stream, "zstd"), depth + 1)
+        elif member.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            with seekable(member.stream) as file:
+                yield from self._unzip(name and f"{name}/", file, depth + 1)
+        else:
+            yield member
+
+    def _unzip(self, prefix: str, file: IO[bytes], depth: int) -> Iterator[Member]:
+        archive = ZipFile(file)
+        self.check_size(sum(entry.file_size for entry in archive.infolist()))
+        if "xl/workbook.xml" in archive.namelist():
+            yield from (Member(prefix + name, csv, is_sheet=True) for name, csv in sheets_as_csv(file))
             return
-        with NamedTemporaryFile() as copy:
-            shutil.copyfileobj(self.stream, copy)
-            copy.flush()
-            yield Path(copy.name)
+        for entry in sorted(archive.infolist(), key=lambda each: each.filename):
+            if not entry.is_dir() and not _is_hidden(PurePath(entry.filename)):
+                try:
+                    source = archive.open(entry)
+                except RuntimeError as error:  # a password, or an unknown compression
+                    raise WakewatchError(f"it cannot be opened ({error}). Unpack it first.") from None
+                yield from self._unpack(prefix + entry.filename, source, depth)
 
 
-class _Metered(io.RawIOBase):
-    def __init__(self, source: Any, allowance: Allowance | None) -> None:
-        self._source, self._allowance = source, allowance
+class _CountingReader(io.RawIOBase):
+    def __init__(self, source: IO[bytes], count: Callable[[int], None]) -> None:
+        self._source, self._count = source, count
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         data = self._source.read(len(buffer))
-        if self._allowance:
-            self._allowance.use(len(data))
+        self._count(len(data))
         buffer[: len(data)] = data
         return len(data)
+
+
+@contextmanager
+def seekable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The stream itself if it is a file on disk, or else a temporary copy."""
+    if stream.seekable():
+        yield stream
+        return
+    with TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -99,51 +131,6 @@ def files_in(folder: Path) -> list[Path]:
 
 def must_be_ais(name: str) -> bool:
     return not AIS_SUFFIXES.isdisjoint(PurePath(name.lower()).suffixes)
-
-
-def members(file: io.BufferedReader, path: Path, allowance: Allowance) -> Iterator[Member]:
-    """Each must be read before the next is asked for."""
-    whole = Member("", _buffered(file, None), path if file.seekable() else None)
-    return _unpacked(whole, allowance, 0, file if file.seekable() else None)
-
-
-def _unpacked(
-    member: Member, allowance: Allowance, depth: int, file: io.BufferedReader | None = None
-) -> Iterator[Member]:
-    """An archive is read through `file` if there is one, so that its position shows the progress."""
-
-    def inside(name: str, source: Any) -> Iterator[Member]:
-        if depth == MAX_DEPTH:
-            raise WakewatchError(f"it is packed more than {MAX_DEPTH} times over. Unpack it first.")
-        return _unpacked(Member(name, _buffered(source, allowance), None), allowance, depth + 1)
-
-    if member.head.startswith(b"\x1f\x8b"):
-        yield from inside(member.name, gzip.GzipFile(fileobj=member.stream))
-    elif member.head.startswith(b"\x28\xb5\x2f\xfd"):
-        yield from inside(member.name, pa.CompressedInputStream(member.stream, "zstd"))
-    elif member.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with member.on_disk() as path, ZipFile(file or path) as archive:
-            allowance.check(sum(entry.file_size for entry in archive.infolist()))
-            if "xl/workbook.xml" in archive.namelist():
-                yield Member(member.name, member.stream, path, is_workbook=True)
-                return
-            for entry in sorted(archive.infolist(), key=lambda each: each.filename):
-                if entry.is_dir() or _is_hidden(PurePath(entry.filename)):
-                    continue
-                try:
-                    source = archive.open(entry)
-                except RuntimeError as error:
-                    raise WakewatchError(
-                        f"the archive cannot be opened ({error}). Unpack it first."
-                    ) from error
-                with source:
-                    yield from inside(f"{member.name}/{entry.filename}".lstrip("/"), source)
-    else:
-        yield member
-
-
-def _buffered(source: Any, allowance: Allowance | None) -> io.BufferedReader:
-    return io.BufferedReader(_Metered(source, allowance), HEAD_BYTES)
 
 
 def _is_hidden(path: PurePath) -> bool:

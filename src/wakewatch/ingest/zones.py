@@ -1,10 +1,10 @@
-"""Reads zones from GeoJSON, a GeoPackage or a Shapefile, in any coordinate system."""
+"""Reads zones from GeoJSON, a GeoPackage or a Shapefile with GDAL, and converts them to degrees."""
 
 import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ from shapely.affinity import translate
 from wakewatch.errors import WakewatchError
 from wakewatch.models.ais.zones import ALL_YEAR, Zone, ZoneKind
 
-# GDAL reads many more, some of which point at other files and servers.
-OPENINGS = (b"{", b"SQLite format 3", b"\x00\x00\x27\x0a", b"PK\x03\x04")
-MOST_BYTES, MOST_ZONES = 500_000_000, 20_000
+# GDAL reads many more formats, some of which point at other files and servers.
+FILE_SIGNATURES = (b"{", b"SQLite format 3", b"\x00\x00\x27\x0a", b"PK\x03\x04")
+MAX_BYTES, MAX_ZONES = 500_000_000, 20_000
 # Without case and punctuation. A Shapefile cuts names at ten letters.
 FIELDS = {
     "name": ("name", "zone", "zonename", "名称"),
@@ -50,16 +50,12 @@ def read_zones(path: Path, options: ZoneOptions) -> list[Zone]:
         zones: dict[Zone, list[Any]] = {}
         to_degrees = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
         for n, shape in enumerate(shapes):
-            values = {
-                ours: column[n]
-                for ours, column in fields.items()
-                if str(column[n]).strip() not in ("", "None", "nan")
-            }
-            name = " ".join(
-                str(values.get("name", f"{path.stem} {n + 1}" if len(shapes) > 1 else path.stem)).split()
-            )
+            values = {field: column[n] for field, column in fields.items() if not _is_empty(column[n])}
+            default_name = f"{path.stem} {n + 1}" if len(shapes) > 1 else path.stem
+            name = " ".join(str(values.get("name", default_name)).split())
             try:
-                zones.setdefault(_rules(name, values, options), []).append(_in_degrees(shape, to_degrees))
+                zone = _zone_without_area(name, values, options)
+                zones.setdefault(zone, []).append(_in_degrees(shape, to_degrees))
             except WakewatchError as error:
                 raise WakewatchError(f"zone {name}: {error}") from None
     except OSError as error:
@@ -78,36 +74,40 @@ def read_zones(path: Path, options: ZoneOptions) -> list[Zone]:
 
 def _read_layer(path: Path, options: ZoneOptions) -> tuple[str, Any, dict[str, Any]]:
     with path.open("rb") as file:
-        if not file.read(1000).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(OPENINGS):
+        if not file.read(1000).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(FILE_SIGNATURES):
             raise WakewatchError("it is not GeoJSON in UTF-8, a GeoPackage or a Shapefile.")
-    if path.stat().st_size > MOST_BYTES:
-        raise WakewatchError(f"it is larger than the limit of {MOST_BYTES // 10**6} MB.")
+    if path.stat().st_size > MAX_BYTES:
+        raise WakewatchError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
     layers = [name for name, shape in pyogrio.list_layers(path.resolve()) if shape]
     if len(layers) > 1 and options.layer not in layers:
         raise WakewatchError(f"name one of its layers with --layer: {', '.join(layers)}.")
     with warnings.catch_warnings(action="ignore"):
         meta, _, shapes, columns = pyogrio.raw.read(
-            path.resolve(), layer=options.layer, force_2d=True, max_features=MOST_ZONES + 1
+            path.resolve(), layer=options.layer, force_2d=True, max_features=MAX_ZONES + 1
         )
-    if shapes is None or not 0 < len(shapes) <= MOST_ZONES:
-        raise WakewatchError(f"it must hold from 1 to {MOST_ZONES:,} polygons.")
+    if shapes is None or not 0 < len(shapes) <= MAX_ZONES:
+        raise WakewatchError(f"it must hold from 1 to {MAX_ZONES:,} polygons.")
     if not (crs := options.crs or meta["crs"]):
         raise WakewatchError("it does not say its coordinate system. Name it, as in --crs EPSG:4326.")
-    present = {_plain(name): column for name, column in zip(meta["fields"], columns, strict=True)}
-    if options.name_field and _plain(options.name_field) not in present:
+    present = {_normalize(name): column for name, column in zip(meta["fields"], columns, strict=True)}
+    if options.name_field and _normalize(options.name_field) not in present:
         raise WakewatchError(f"it has no field {options.name_field}, only: {', '.join(meta['fields'])}.")
-    names = FIELDS | ({"name": (_plain(options.name_field),)} if options.name_field else {})
+    names = FIELDS | ({"name": (_normalize(options.name_field),)} if options.name_field else {})
     found = {ours: [present[each] for each in theirs if each in present] for ours, theirs in names.items()}
     return crs, shapely.from_wkb(shapes, on_invalid="fix"), {ours: f[0] for ours, f in found.items() if f}
 
 
-def _plain(word: str) -> str:
+def _is_empty(value: object) -> bool:
+    return str(value).strip() in ("", "None", "nan")
+
+
+def _normalize(word: str) -> str:
     return re.sub(r"[\W_]", "", word.casefold())
 
 
-def _rules(name: str, values: Mapping[str, Any], options: ZoneOptions) -> Zone:
-    kinds = {_plain(kind): kind for kind in ZoneKind} | {"fishingclosure": ZoneKind.CLOSURE}
-    if not (kind := options.kind or kinds.get(_plain(str(values.get("kind", ""))))):
+def _zone_without_area(name: str, values: Mapping[str, Any], options: ZoneOptions) -> Zone:
+    kinds = {_normalize(kind): kind for kind in ZoneKind} | {"fishingclosure": ZoneKind.CLOSURE}
+    if not (kind := options.kind or kinds.get(_normalize(str(values.get("kind", ""))))):
         raise WakewatchError(f"give its kind in a field `kind` or with --kind: {', '.join(ZoneKind)}.")
     limit = options.speed_limit_kn or values.get("speed_limit_kn")
     number = re.fullmatch(r"(\d+([.,]\d+)?) *(kn|kts?|knots)?", str(limit).strip(), re.IGNORECASE)
@@ -118,12 +118,13 @@ def _rules(name: str, values: Mapping[str, Any], options: ZoneOptions) -> Zone:
 
 
 def _season(text: str | None) -> tuple[int, int]:
+    """The first and last day as MMDD. They are read in a leap year, so that 02-29 is allowed."""
     if text is None:
         return ALL_YEAR
-    found = re.fullmatch(r"(\d\d?)-(\d\d?) *(?:/|:|to|\.\.) *(\d\d?)-(\d\d?)", str(text).strip())
+    days = re.split(r" *(?:/|:|to|\.\.) *", str(text).strip())
     try:
-        first, last = (date(2000, *map(int, found.groups()[n : n + 2])) for n in (0, 2))  # type: ignore[union-attr]
-    except (AttributeError, ValueError):
+        first, last = (datetime.strptime(f"2000-{day}", "%Y-%m-%d") for day in days)  # noqa: DTZ007
+    except ValueError:
         raise WakewatchError(f"the season {text!r} must give month and day, as in 05-01/08-16.") from None
     return int(f"{first:%m%d}"), int(f"{last:%m%d}")
 
