@@ -30,13 +30,22 @@ def template(trained, monkeypatch):
     return "trained"
 
 
+@pytest.fixture(scope="module")
+def postgis_only(server):
+    execute(server, "CREATE DATABASE postgis_only")
+    execute(
+        create_engine(server.url.set(database="postgis_only"), poolclass=NullPool), "CREATE EXTENSION postgis"
+    )
+    yield "postgis_only"
+    execute(server, "DROP DATABASE postgis_only")
+
+
 @pytest.fixture
-def empty(server):
+def empty(server, postgis_only):
     """The URL of a database with PostGIS and nothing else, for its owner, a plain role."""
     name = f"new_{uuid4().hex}"
     execute(server, f"CREATE ROLE {name} LOGIN")
-    execute(server, f"CREATE DATABASE {name} OWNER {name}")
-    execute(create_engine(server.url.set(database=name), poolclass=NullPool), "CREATE EXTENSION postgis")
+    execute(server, f"CREATE DATABASE {name} OWNER {name} TEMPLATE {postgis_only}")
     yield server.url.set(database=name, username=name)
     execute(server, f"DROP DATABASE {name} WITH (FORCE)")
     execute(server, f"DROP ROLE {name}")

@@ -4,19 +4,22 @@ import os
 import platform
 import shutil
 import signal
+import socket
 import stat
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
+import psycopg
 import pytest
-from sqlalchemy import Engine, NullPool, create_engine, text
+from sqlalchemy import Engine, text
 
 from wakewatch.config.settings import Settings
-from wakewatch.deploy.embedded.server import embedded_server
+from wakewatch.deploy.embedded.server import EmbeddedServer, embedded_server, is_vacant
 from wakewatch.errors import WakewatchError
 from wakewatch.store.engine import database
 
@@ -79,8 +82,8 @@ def original(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture
 def home(original: Path, tmp_path: Path) -> Iterator[Path]:
-    yield shutil.copytree(original, tmp_path / "home")
-    shutil.rmtree(tmp_path)
+    yield shutil.copytree(original, tmp_path / "home", ignore=shutil.ignore_patterns("reserve"))
+    shutil.rmtree(tmp_path, ignore_errors=True)
 
 
 def test_the_server_is_private_and_gone_when_the_command_returns(home: Path) -> None:
@@ -97,9 +100,14 @@ def test_the_server_is_private_and_gone_when_the_command_returns(home: Path) -> 
     assert soon(lambda: not is_running(pid))
 
 
-def test_commands_that_start_together_in_a_new_home_share_one_server(tmp_path: Path) -> None:
+def test_commands_that_start_together_in_a_half_made_home_share_one_new_server(tmp_path: Path) -> None:
+    (tmp_path / "postgres/data.new/base").mkdir(parents=True)
+
     with command(tmp_path) as first, command(tmp_path) as second:
-        assert first.stdout.readline() == second.stdout.readline() != b""
+        host = first.stdout.readline()
+        assert host == second.stdout.readline() != b""
+        with psycopg.connect(host=host.decode().strip(), user="postgres") as connection:
+            assert connection.execute("SHOW fsync").fetchone() == ("on",)
 
     assert (first.returncode, second.returncode) == (0, 0)
     assert not (tmp_path / "postgres/data/postmaster.pid").exists()
@@ -125,12 +133,12 @@ def test_the_server_stops_when_its_last_command_is_killed(home: Path) -> None:
         assert soon(lambda: not is_running(pid))
 
 
-def test_the_next_command_adopts_and_stops_a_server_whose_keeper_was_killed(home: Path) -> None:
+def test_the_next_command_adopts_and_stops_a_server_whose_watchdog_was_killed(home: Path) -> None:
     with command(home) as only:
         only.stdout.readline()
         pid = server_pid(home)
-        keeper = int(Path(f"/proc/{pid}/stat").read_text().split()[3])
-        os.kill(keeper, signal.SIGKILL)
+        (watchdog,) = psutil.Process(only.pid).children()
+        watchdog.kill()
         only.kill()
 
     with database(Settings(home=home)) as engine:
@@ -166,11 +174,29 @@ def test_a_home_moves_to_a_long_relative_path_with_odd_characters(
         assert ships(engine) == ["Aurora"]
 
 
-def test_a_half_made_database_is_made_again(tmp_path: Path) -> None:
-    (tmp_path / "postgres/data.new/base").mkdir(parents=True)
+def test_the_port_waits_for_a_command_that_came_first(home: Path) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    with ExitStack() as first:
+        url = first.enter_context(embedded_server(home))
+        connection = first.enter_context(psycopg.connect(user="postgres", **url.query))
+        with EmbeddedServer(home, port) as server:
+            server.keep_running()
+            assert connection.execute("SHOW listen_addresses").fetchone() == ("",)
+            first.close()
+            server.keep_running()
 
-    with embedded_server(tmp_path) as url, create_engine(url, poolclass=NullPool).connect() as connection:
-        assert connection.scalar(text("SHOW fsync")) == "on"
+            assert not is_vacant(port)
+            psycopg.connect(user="postgres", **url.query).close()
+
+
+def test_a_command_that_restarts_a_killed_server_opens_the_port_again(home: Path) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    with EmbeddedServer(home, port):
+        os.kill(server_pid(home), signal.SIGKILL)
+        with embedded_server(home):
+            assert not is_vacant(port)
 
 
 def test_a_damaged_database_is_reported_with_the_servers_reason(home: Path) -> None:

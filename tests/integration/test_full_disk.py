@@ -1,6 +1,7 @@
 """Commands on a small file system that really is full, and again when it has space."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,7 +18,7 @@ from outcomes import read, sql_tool
 from wakewatch.cli.failures import explain
 from wakewatch.config.settings import Settings
 from wakewatch.deploy.embedded.programs import programs
-from wakewatch.deploy.embedded.server import embedded_server
+from wakewatch.deploy.embedded.server import EmbeddedServer, embedded_server
 from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.ingest.load import ingest_file
@@ -45,12 +46,17 @@ def disk(tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
+@pytest.fixture(scope="module")
+def restored(tmp_path_factory):
+    restore(Settings(home=(home := tmp_path_factory.mktemp("restored"))), RELEASED / "backup.dump")
+    return home
+
+
 @pytest.fixture
-def home(disk, monkeypatch):
+def home(disk, restored, monkeypatch):
     """On the small disk, with reports, models and verdicts in its embedded database."""
     monkeypatch.setenv("WAKEWATCH_HOME", str(disk / "home"))
-    restore(Settings(), RELEASED / "backup.dump")
-    return disk / "home"
+    return shutil.copytree(restored, disk / "home")
 
 
 @contextmanager
@@ -129,7 +135,7 @@ def test_opening_the_port_on_a_full_disk_keeps_the_servers_rules(disk, home):
     with socket.create_server(("127.0.0.1", 0)) as vacant:
         port = vacant.getsockname()[1]
 
-    with full(disk), pytest.raises(UnreachableError, match="is full"), embedded_server(home, port):
+    with full(disk), pytest.raises(UnreachableError, match="is full"), EmbeddedServer(home, port):
         pass
 
     assert rules.read_text() == text

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -18,9 +18,9 @@ import pytest
 import yaml
 
 from wakewatch.config.settings import Settings
-from wakewatch.deploy.embedded.keeper import is_vacant
-from wakewatch.deploy.embedded.server import embedded_server
+from wakewatch.deploy.embedded.server import EmbeddedServer
 from wakewatch.deploy.prefect_file import PACKAGED
+from wakewatch.deploy.prefect_server import running_prefect_server
 from wakewatch.errors import WakewatchError
 from wakewatch.ingest.load import ingest_file
 from wakewatch.sql import query
@@ -28,10 +28,13 @@ from wakewatch.store.engine import database
 
 WAKEWATCH = Path(sys.executable).with_name("wakewatch")
 STARTER = """
-import sys, time
+import os, pathlib, sys, time
+from wakewatch.deploy.prefect_server import publish_address
 from wakewatch.deploy.supervised import Supervised
-(program := Supervised(["sh", "-c", "(trap '' TERM; sleep 300) & sleep 300"], 2)).start()
-time.sleep(300)
+os.environ.update(PREFECT_API_URL="address", PREFECT_API_AUTH_STRING="login")
+with publish_address(pathlib.Path(sys.argv[1])):
+    (program := Supervised(["sh", "-c", "(trap '' TERM; sleep 300) & sleep 300"], 2)).start()
+    time.sleep(300)
 """
 
 
@@ -113,6 +116,9 @@ class Up:
         with psycopg.connect(**place, user=user, password=password or self.password(user)) as connection:
             return connection.execute(statement).fetchone()[0]
 
+    def postgres(self):
+        return psutil.Process(int((self.home / "postgres/data/postmaster.pid").read_text().split()[0]))
+
     def descendants(self, words=""):
         found = []
         for process in psutil.Process(self.process.pid).children(recursive=True):
@@ -145,6 +151,11 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
     deliver(hours_short=2)
 
     assert up.has_said(f"http://127.0.0.1:{up.port}")
+    assert running_prefect_server(up.home) == {
+        "PREFECT_API_URL": f"http://127.0.0.1:{up.port}/api",
+        "PREFECT_API_AUTH_STRING": f"wakewatch:{up.password('prefect')}",
+    }
+    assert (up.home / "prefect/address.json").stat().st_mode & 0o777 == 0o600
     assert httpx.get(f"http://127.0.0.1:{up.port}/api/admin/version", trust_env=False).status_code == 401
     server = up.api("admin/settings", "GET")["server"]
     assert not server["analytics_enabled"]
@@ -177,8 +188,8 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
         frontier = deliver(hours_short=0)
         victim, *_ = eventually(lambda: up.scorings("PENDING", "RUNNING"))
         run_processes = eventually(lambda: up.descendants("prefect.engine"))
-        for words in "worker start", "prefect_server", "bin/postgres -D":
-            up.descendants(words)[0].kill()
+        for process in up.descendants("worker start")[0], up.descendants("prefect_server")[0], up.postgres():
+            process.kill()
         eventually(lambda: not living(run_processes), 10)
         connection.invalidate()
     eventually(lambda: up.scheduled_run_that_reached(frontier))
@@ -191,7 +202,7 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
         stopped = eventually(
             lambda: up.ask("SELECT max(run_id) FROM reporting.runs WHERE status = 'running'")
         )
-        everything = up.descendants()
+        everything = [*up.descendants(), up.postgres(), *up.postgres().children()]
         up.process.terminate()
 
         assert up.process.wait(60) == 0
@@ -199,19 +210,24 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
         assert last.scalar() == "cancelled"
         connection.invalidate()
     eventually(lambda: not living(everything), 10)
+    assert running_prefect_server(up.home) is None
     for name in "prefect", "reader", "reviewer":
         assert (up.home / "passwords" / name).stat().st_mode & 0o777 == 0o600
         assert up.password(name) not in up.log.read_text()
 
 
-def test_programs_end_with_a_starter_that_is_killed():
-    starter = psutil.Popen([sys.executable, "-c", STARTER])
+def test_programs_and_their_address_end_with_a_starter_that_is_killed(tmp_path):
+    assert running_prefect_server(tmp_path) is None
+    (tmp_path / "prefect").mkdir()
+    starter = psutil.Popen([sys.executable, "-c", STARTER, tmp_path])
     eventually(lambda: [each.name() for each in starter.children(recursive=True)].count("sleep") == 2, 30)
     programs = starter.children(recursive=True)
+    assert running_prefect_server(tmp_path)["PREFECT_API_URL"] == "address"
 
     starter.send_signal(signal.SIGKILL)
     starter.wait()
 
+    assert running_prefect_server(tmp_path) is None
     assert eventually(lambda: not living(programs), 15)
 
 
@@ -219,21 +235,7 @@ def test_a_taken_port_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         taken = listener.getsockname()[1]
         done = subprocess.run([WAKEWATCH, "up", f"--port={taken}"], capture_output=True, text=True)
-        with pytest.raises(WakewatchError, match="--database-port"), embedded_server(tmp_path, taken):
+        with pytest.raises(WakewatchError, match="--database-port"), EmbeddedServer(tmp_path, taken):
             pass
 
     assert done.stderr == f"Error: Port {taken} is taken or not allowed. Choose another with --port.\n"
-
-
-def test_the_database_port_waits_for_a_command_that_came_first(tmp_path):
-    port = free_port()
-    with ExitStack() as first:
-        url = first.enter_context(embedded_server(tmp_path))
-        connection = first.enter_context(psycopg.connect(user="postgres", **url.query))
-        with embedded_server(tmp_path, port):
-            time.sleep(1.5)
-            assert connection.execute("SHOW listen_addresses").fetchone() == ("",)
-            first.close()
-
-            assert eventually(lambda: not is_vacant(port), 30)
-            eventually(lambda: psycopg.connect(user="postgres", **url.query), 30).close()

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import struct
 import subprocess
 import sys
@@ -288,20 +289,23 @@ def far_corner(path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limits")
-@pytest.mark.parametrize(
-    ("write", "message"),
-    [(endless_line, "limit of 10,000 bytes"), (endless_blanks, "250 MB"), (far_corner, "limit of 1,800 MB")],
-)
-def test_a_small_file_that_unpacks_without_end_is_refused_under_a_memory_cap(path, write, message):
-    write(path)
+def test_small_files_that_unpack_without_end_are_refused_under_a_memory_cap(tmp_path):
+    messages = {
+        endless_line: "limit of 10,000 bytes",
+        endless_blanks: "250 MB",
+        far_corner: "limit of 1,800 MB",
+    }
+    for write in messages:
+        write(tmp_path / write.__name__)
     program = (
         "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2); "
         "from wakewatch.cli import main; main()"
     )
-    command = [sys.executable, "-c", program, "ingest", "--dry-run", path]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=False)
+    command = [sys.executable, "-c", program, "ingest", "--dry-run", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=90, check=False)
     assert done.returncode == 1
-    assert message in done.stderr
+    for write, message in messages.items():
+        assert re.search(f"{write.__name__}: .*{message}", done.stderr)
     assert "Traceback" not in done.stderr
 
 

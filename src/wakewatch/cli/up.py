@@ -52,6 +52,6 @@ def deploy(
     register(path)
     console.out(f"Deployed {path}. A worker runs it: {' '.join(WORKER)}")
     if first_model:
-        from wakewatch.deploy.first_runs import FirstRuns
+        from wakewatch.deploy.first_runs import start_first_runs
 
-        FirstRuns(settings).finish()
+        start_first_runs(settings)

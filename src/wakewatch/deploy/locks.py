@@ -15,10 +15,14 @@ if sys.platform != "win32":  # where wakewatch runs only with a server of the us
 
 @contextmanager
 def file_lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[TextIO]:
-    """A program that inherits the file keeps it locked. Without `wait`, raises BlockingIOError if taken."""
+    """A program that inherits the file keeps an exclusive lock. Without `wait`, may raise BlockingIOError."""
     with path.open("a+") as file:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-        yield file
+        try:
+            yield file
+        finally:
+            if shared:  # or a forked child would keep it
+                fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def is_locked(path: Path, *, shared: bool = False) -> bool:

@@ -1,6 +1,5 @@
 """The passwords that `wakewatch up` makes, and the database roles that reporting tools log in as."""
 
-import os
 import secrets
 from pathlib import Path
 
@@ -18,14 +17,14 @@ def password_file(home: Path, name: str) -> Path:
 
 
 def password(home: Path, name: str) -> str:
-    """Made at first use, for the owner's eyes only."""
+    """Made at first use, in a file that only the owner can read."""
     path = password_file(home, name)
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+", encoding="utf-8") as file:
-        path.chmod(0o600)
-        if not (secret := file.read().strip()):
-            print(secret := secrets.token_hex(16), file=file)
-    return secret
+    path.touch(0o600)
+    path.chmod(0o600)
+    if not path.read_text("utf-8").strip():
+        path.write_text(f"{secrets.token_hex(16)}\n")
+    return path.read_text("utf-8").strip()
 
 
 def ensure_logins(connection: Connection, home: Path) -> None:
@@ -34,9 +33,6 @@ def ensure_logins(connection: Connection, home: Path) -> None:
         if not execute(connection, "SELECT FROM pg_roles WHERE rolname = %(login)s", login=login).rowcount:
             execute(connection, f"CREATE ROLE {login}")
         # Hashed here, so that the server's log cannot show it.
-        hashed = driver(connection).pgconn.encrypt_password(
-            password(home, login).encode(), login.encode(), b"scram-sha-256"
-        )
-        execute(
-            connection, f"ALTER ROLE {login} LOGIN PASSWORD '{hashed.decode()}'; GRANT {group} TO {login}"
-        )
+        secret = password(home, login).encode()
+        hashed = driver(connection).pgconn.encrypt_password(secret, login.encode(), b"scram-sha-256").decode()
+        execute(connection, f"ALTER ROLE {login} LOGIN PASSWORD '{hashed}'; GRANT {group} TO {login}")

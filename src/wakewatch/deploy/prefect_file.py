@@ -19,8 +19,7 @@ def checked_file(path: Path | None) -> Path:
     deployments = content.get("deployments") if isinstance(content, dict) else None
     if not deployments or not isinstance(deployments, list):
         raise WakewatchError(f"{path} has no list of deployments. {advice}")
-    if not all(
-        isinstance(each, dict) and each.get("name") and each.get("entrypoint") for each in deployments
-    ):
-        raise WakewatchError(f"Each deployment in {path} needs a name and an entrypoint. {advice}")
+    for each in deployments:
+        if not (isinstance(each, dict) and each.get("name") and each.get("entrypoint")):
+            raise WakewatchError(f"Each deployment in {path} needs a name and an entrypoint. {advice}")
     return path

@@ -1,4 +1,4 @@
-"""What wakewatch needs on a Prefect server: a pool, queues, a watch for dead runs, and the deployments."""
+"""Registers the work pool, its queues, an automation for dead runs and the deployments with Prefect."""
 
 import os
 import subprocess
@@ -27,11 +27,11 @@ QUEUES = {"scoring": None, "background": 1}
 # The limit bounds the memory that a pile of late runs takes, and leaves scoring two of its three places.
 WORKER = ("prefect", "worker", "start", "--pool", POOL, "--type", "process", "--limit", "3")
 AUTOMATION = "wakewatch: mark dead runs as crashed"
-# Ten of the heartbeats in prefect.yaml, so that a restart of the server does not pass for a death.
+# Ten of the heartbeats in prefect.yaml, so that a restart of the server is not taken for a dead run.
 SILENCE = timedelta(minutes=5)
 # A run holds its slot from Pending on, before it has a heartbeat.
-SIGNS_OF_LIFE = ("Pending", "Submitting", "Running", "heartbeat")
-ENDINGS = ("Completed", "Failed", "Cancelled", "Crashed", "TimedOut", "Paused", "Suspended", "Scheduled")
+ALIVE_EVENTS = ("Pending", "Submitting", "Running", "heartbeat")
+END_EVENTS = ("Completed", "Failed", "Cancelled", "Crashed", "TimedOut", "Paused", "Suspended", "Scheduled")
 
 
 def register(prefect_file: Path, command: str | None = None) -> None:
@@ -72,17 +72,14 @@ def ensure_pool(client: SyncPrefectClient, command: str | None = None) -> None:
 
 def watch_for_dead_runs(client: SyncPrefectClient, silence: timedelta = SILENCE) -> None:
     """Marking a run as crashed also frees its slot in its queue."""
-    trigger = EventTrigger.model_validate(
-        {
-            "match": {"prefect.resource.id": "prefect.flow-run.*"},
-            "match_related": {"prefect.resource.id": f"prefect.tag.{TAG}", "prefect.resource.role": "tag"},
-            "after": {f"prefect.flow-run.{event}" for event in SIGNS_OF_LIFE},
-            "expect": {f"prefect.flow-run.{event}" for event in SIGNS_OF_LIFE + ENDINGS},
-            "for_each": {"prefect.resource.id"},
-            "posture": Posture.Proactive,
-            "threshold": 1,
-            "within": silence,
-        }
+    trigger = EventTrigger(
+        match={"prefect.resource.id": "prefect.flow-run.*"},
+        match_related={"prefect.resource.id": f"prefect.tag.{TAG}", "prefect.resource.role": "tag"},
+        after={f"prefect.flow-run.{event}" for event in ALIVE_EVENTS},
+        expect={f"prefect.flow-run.{event}" for event in ALIVE_EVENTS + END_EVENTS},
+        for_each={"prefect.resource.id"},
+        posture=Posture.Proactive,
+        within=silence,
     )
     crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its heartbeat stopped.")
     automation = AutomationCore(name=AUTOMATION, trigger=trigger, actions=[crash])
@@ -103,15 +100,11 @@ def crash_unfinished_runs() -> None:
 
 
 def _deploy(prefect_file: Path) -> None:
-    command = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(prefect_file)]
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", *command],
-        # A shell keeps PWD true, which a service manager does not.
-        env=os.environ | {"PWD": str(Path.cwd()), "COLUMNS": "200"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+    command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "deploy", "--all"]
+    command += ["--prefect-file", str(prefect_file)]
+    # A shell keeps PWD true, which a service manager does not.
+    env = os.environ | {"PWD": str(Path.cwd()), "COLUMNS": "200"}
+    done = subprocess.run(command, env=env, input="", capture_output=True, text=True)
     if done.returncode or "Skipping" in done.stdout:
         # What it printed since it began the last deployment, without the frames of a traceback.
         printed = done.stdout.rpartition("╯")[2].splitlines()

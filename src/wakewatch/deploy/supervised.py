@@ -1,7 +1,7 @@
 """A program that cannot outlive the one that started it, and whose own children cannot outlive it.
 
-Between the two stands this file, run as a script. It leads the process group, and ends the whole group when
-the program exits or standard input closes, which it does however the starter ends.
+A starter that is killed cannot clean up, so this file runs as a script between the two. It leads the process
+group, and ends the whole group when the program exits or when the starter's pipe closes.
 """
 
 import os
@@ -12,11 +12,11 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE
 
-GRACE_S = 10
-POLL_S = 0.1
+GRACE_S, POLL_S = 10, 0.1
 # So that a program that fails as it starts does not take up the processor.
-LEAST_LIFE_S = 10
+MIN_RESTART_INTERVAL_S = 10
 
 
 class Supervised:
@@ -32,38 +32,28 @@ class Supervised:
 
     def start(self) -> None:
         self.stop()
-        time.sleep(max(0, self._started_at + LEAST_LIFE_S - time.monotonic()))
+        time.sleep(max(0, self._started_at + MIN_RESTART_INTERVAL_S - time.monotonic()))
         self._started_at = time.monotonic()
+        command = [sys.executable, "-I", "-S", __file__, *self.command]
         self._leader = subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__, *self.command],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            pass_fds=[self.lock],
-            start_new_session=True,
+            command, stdin=PIPE, stdout=DEVNULL, pass_fds=[self.lock], start_new_session=True
         )
 
     def stop(self) -> None:
-        if leader := self._leader:
-            assert leader.stdin is not None
-            leader.stdin.close()
-            leader.wait()
-            # In case the leader itself was killed.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(leader.pid, signal.SIGKILL)
+        if self._leader:
+            self._leader.communicate()
+            with suppress(ProcessLookupError, PermissionError):  # in case the leader itself was killed
+                os.killpg(self._leader.pid, signal.SIGKILL)
             self._leader = None
 
 
-def _lead(command: Sequence[str]) -> None:
+if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
-        program = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        program = subprocess.Popen(sys.argv[1:], stdin=DEVNULL)
         while program.poll() is None:
             if select.select([sys.stdin], [], [], POLL_S)[0]:
                 os.killpg(os.getpid(), signal.SIGTERM)
                 program.wait(GRACE_S)
     finally:
         os.killpg(os.getpid(), signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    _lead(sys.argv[1:])

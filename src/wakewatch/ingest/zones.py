@@ -12,8 +12,10 @@ import numpy as np
 import pyogrio
 import pyproj
 import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 from shapely.affinity import translate
+from shapely.errors import GEOSException
 
 from wakewatch.errors import WakewatchError
 from wakewatch.models.ais.zones import ALL_YEAR, Zone, ZoneKind
@@ -60,14 +62,7 @@ def read_zones(path: Path, options: ZoneOptions) -> list[Zone]:
                 raise WakewatchError(f"zone {name}: {error}") from None
     except OSError as error:
         raise WakewatchError(f"Cannot read {path}: {error.strerror}.") from None
-    except (
-        WakewatchError,
-        pyogrio.errors.DataSourceError,
-        pyogrio.errors.DataLayerError,
-        ProjError,
-        shapely.errors.GEOSException,
-        UnicodeError,
-    ) as error:
+    except (WakewatchError, DataSourceError, DataLayerError, ProjError, GEOSException, UnicodeError) as error:
         raise WakewatchError(f"Cannot read {path}: {error}") from None
     return [replace(zone, area=_polygons(shapely.union_all(parts))) for zone, parts in zones.items()]
 

@@ -1,4 +1,4 @@
-"""Backups, by PostgreSQL's own programs."""
+"""Backs up and restores wakewatch's data with PostgreSQL's own programs: pg_dump, pg_restore and psql."""
 
 import errno
 import os
@@ -6,16 +6,16 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile, mkstemp
+from subprocess import DEVNULL, PIPE, call
+from tempfile import NamedTemporaryFile, TemporaryDirectory, TemporaryFile
 
 from psycopg.conninfo import make_conninfo
 
 from wakewatch.config.settings import Settings
-from wakewatch.deploy.embedded.programs import programs
-from wakewatch.deploy.embedded.server import embedded_server
+from wakewatch.deploy.embedded.server import EmbeddedServer
 from wakewatch.errors import WakewatchError
 from wakewatch.sql import query
 from wakewatch.store.engine import OWN_URL, database, driver, own_engine, parse_url
@@ -28,41 +28,9 @@ from wakewatch.store.full_disk import (
 
 SCHEMAS = "ais", "reporting", "wakewatch"
 AS_SCRIPT = "--file=-", "--single-transaction", "--no-owner", "--no-privileges", "--no-tablespaces"
+PSQL_OPTIONS = "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse"
 # Entries of a whole database's dump that only PostGIS's owner may load.
 POSTGIS_OWN = re.compile(r"^.* (COMMENT - EXTENSION|TABLE DATA \S+ spatial_ref_sys) .*$", re.MULTILINE)
-# Any command creates the schemas, so they may be there, with rows in the tables named here.
-MAKE_ROOM = """
-DO $$
-DECLARE
-    ours oid[] := ARRAY(SELECT oid FROM pg_namespace WHERE nspname IN ('ais', 'reporting', 'wakewatch'));
-    relation regclass;
-    has_rows boolean;
-BEGIN
-    FOR relation IN
-        SELECT oid FROM pg_class WHERE relnamespace = ANY(ours) AND relkind IN ('r', 'p')
-            AND relname NOT IN ('schema_version', 'settings', 'runs', 'problems', 'disks', 'told_problems')
-        ORDER BY oid
-    LOOP
-        EXECUTE format('LOCK TABLE %s IN SHARE MODE', relation);
-        EXECUTE format('SELECT EXISTS (TABLE %s)', relation) INTO has_rows;
-        IF has_rows THEN
-            RAISE 'It already holds wakewatch data, in %. Restore into a new database or home.', relation;
-        END IF;
-    END LOOP;
-    FOR relation IN
-        SELECT dependent.oid FROM pg_depend
-        JOIN pg_rewrite AS rule ON (classid, objid) = ('pg_rewrite'::regclass, rule.oid)
-        JOIN pg_class AS dependent ON dependent.oid = rule.ev_class
-        JOIN pg_class AS base ON (refclassid, refobjid) = ('pg_class'::regclass, base.oid)
-        WHERE base.relnamespace = ANY(ours) AND dependent.relnamespace <> ALL(ours)
-    LOOP
-        RAISE 'Its view % would be lost. Drop that view, or restore into a new database.', relation;
-    END LOOP;
-END
-$$;
-DROP SCHEMA IF EXISTS ais, reporting, wakewatch CASCADE;
-CREATE EXTENSION IF NOT EXISTS postgis
-"""
 
 
 @dataclass(frozen=True)
@@ -80,27 +48,23 @@ class _Server:
         advice = f"Put the client programs of PostgreSQL {self.major} first on PATH."
         if not (path := shutil.which(name, path=self.folder)):
             raise WakewatchError(f"There is no {name} on PATH. {advice}")
-        said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
-        version = found[1] if (found := re.search(r"\) (\d+)", said)) else "unknown"
+        output = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+        version = found[1] if (found := re.search(r"\) (\d+)", output)) else "unknown"
         if version != str(self.major):
             raise WakewatchError(f"{path} is of version {version}, and the server of {self.major}. {advice}")
         return path
 
 
 def back_up(settings: Settings, file: Path) -> None:
-    """All of the embedded database, or our schemas of another. `file` appears only when it is whole."""
+    """All of the embedded database, or our schemas of another. `file` appears only when it is complete."""
     try:
         if os.path.lexists(file):
             raise FileExistsError
-        descriptor, draft = mkstemp(prefix=f"{file.name}.", suffix=".partial", dir=file.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as output:
-                _dump(settings, draft)
-                os.fsync(output.fileno())
+        with TemporaryDirectory(".partial", f"{file.name}.", file.parent) as folder:
+            (draft := Path(folder, file.name)).touch(0o600)
+            _dump(settings, draft)
             file.touch(0o600, exist_ok=False)  # claims the name, which a rename alone would take by force
-            Path(draft).replace(file)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+            draft.replace(file)
     except FileExistsError:
         raise WakewatchError(f"{file} exists, and a backup never overwrites. Choose another name.") from None
     except OSError as error:
@@ -115,25 +79,23 @@ def restore(settings: Settings, file: Path) -> None:
         program, path = server.program("pg_restore"), str(file.absolute())
         listing = subprocess.run([program, "--list", path], capture_output=True, errors="replace")
         if " TABLE DATA wakewatch schema_version " not in listing.stdout:
-            reason = listing.stderr.strip() or "it holds no wakewatch data"
-            raise WakewatchError(
-                f"Cannot restore {file}: {reason}\nName a file that `wakewatch backup` wrote."
-            )
+            fault = listing.stderr.strip() or "it holds no wakewatch data"
+            raise WakewatchError(f"Cannot restore {file}: {fault}\nName one that `wakewatch backup` wrote.")
         entries.write(listing.stdout if server.as_superuser else POSTGIS_OWN.sub("", listing.stdout))
         entries.flush()
-        if complaint := _load(server, [program, *AS_SCRIPT, f"--use-list={entries.name}", path]):
+        if reason := _load(server, [program, *AS_SCRIPT, f"--use-list={entries.name}", path]):
             home = settings.home.expanduser().resolve()
-            if server.folder and (mentions_no_space(complaint) or is_nearly_full(home / "postgres")):
+            if server.folder and (mentions_no_space(reason) or is_nearly_full(home / "postgres")):
                 raise embedded_disk_error(home)
-            if mentions_no_space(complaint):
-                raise server_disk_error("WAKEWATCH_DATABASE_URL", complaint.splitlines()[0])
-            raise WakewatchError(f"Nothing was restored into database {server.database}. {complaint}")
+            if mentions_no_space(reason):
+                raise server_disk_error("WAKEWATCH_DATABASE_URL", reason.splitlines()[0])
+            raise WakewatchError(f"Nothing was restored into database {server.database}. {reason}")
         with database(settings) as engine, engine.begin() as connection:  # upgrades an older backup
             driver(connection).execute(query("roles.close_review"))
             driver(connection).execute("ANALYZE (SKIP_LOCKED)")
 
 
-def _dump(settings: Settings, draft: str) -> None:
+def _dump(settings: Settings, draft: Path) -> None:
     with _server(settings) as server:
         if not server.has_schema:
             raise WakewatchError(
@@ -152,31 +114,18 @@ def _dump(settings: Settings, draft: str) -> None:
 
 def _load(server: _Server, reader: list[str]) -> str | None:
     """Returns what went wrong. Through psql, our opening shares the transaction that the script commits."""
-    command = [server.program("psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse"]
-    opening = f"SET client_min_messages = error;\nBEGIN;\n{query('schema.lock')};\n{MAKE_ROOM};\n"
-    with TemporaryFile() as log:
-        whole = False
-        with (
-            subprocess.Popen(
-                [*command, *server.options],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-                env=server.environment,
-            ) as psql,
-            suppress(BrokenPipeError),
-        ):
-            assert psql.stdin is not None
-            psql.stdin.write(opening.encode())
-            whole = not subprocess.run(reader, stdout=psql.stdin, stderr=log).returncode
-        if whole and not psql.returncode:
+    opening = f"SET client_min_messages = error; BEGIN; {query('schema.lock')}; {query('backup.make_room')}"
+    psql = [server.program("psql"), *server.options, *PSQL_OPTIONS, f"--command={opening}", "--file=-"]
+    with TemporaryFile("w+", errors="replace") as log:
+        with subprocess.Popen(reader, stdout=PIPE, stderr=log) as script:
+            failed = call(psql, stdin=script.stdout, stdout=DEVNULL, stderr=log, env=server.environment)
+        if not script.returncode and not failed:
             return None
         log.seek(0)
-        complaint = log.read().decode(errors="replace").strip().removeprefix("ERROR:").strip()
-    if "postgis" in complaint:
-        complaint += "\nHave a superuser run CREATE EXTENSION postgis there."
-    return complaint or "The restore was stopped."
+        reason = log.read().strip().removeprefix("ERROR:").strip()
+    if "postgis" in reason:
+        reason += "\nHave a superuser run CREATE EXTENSION postgis there."
+    return reason or "The restore was stopped."
 
 
 @contextmanager
@@ -186,10 +135,8 @@ def _server(settings: Settings) -> Iterator[_Server]:
         if settings.database_url:
             url, folder = parse_url(settings.database_url, OWN_URL), None
         else:
-            url, folder = (
-                stack.enter_context(embedded_server(settings.home.expanduser().resolve())),
-                programs(),
-            )
+            embedded = stack.enter_context(EmbeddedServer(settings.home.expanduser().resolve()))
+            url, folder = embedded.url, embedded.programs
         with own_engine(url).connect() as connection:
             info = driver(connection).info
             public = {key: value for key, value in info.get_parameters().items() if "password" not in key}

@@ -1,6 +1,6 @@
 """Tells whether a failure came from a full disk, and if so which disk it is and what to do.
 
-A full disk shows in many ways: as an OSError, as PostgreSQL's `disk_full`, as a program's complaint, or only
+A full disk shows in many ways: as an OSError, as PostgreSQL's `disk_full`, as a program's message, or only
 as a lost connection, since a server that cannot write its log of changes (WAL) crashes.
 """
 
@@ -24,8 +24,8 @@ LEAST_FREE_BYTES = 32 * 2**20
 # Enough to hold a crash and the recovery from it.
 LOG_LINES = 30
 FREE = "Free space on it, or enlarge it."
-GO_ON = "Nothing that was stored is lost. When there is space, run the command again."
-PRUNE = "To keep less, set retention.reports_days and run `wakewatch upkeep`."
+RUN_AGAIN = "Nothing that was stored is lost. When there is space, run the command again."
+KEEP_LESS = "To keep less, set retention.reports_days and run `wakewatch upkeep`."
 
 
 class FullDiskError(UnreachableError):
@@ -35,19 +35,16 @@ class FullDiskError(UnreachableError):
 def full_disk_message(error: BaseException, settings: Settings) -> str | None:
     """What to tell the user, or None if no full disk is behind `error`."""
     causes = list(_causes(error))
-    for cause in causes:
-        if isinstance(cause, FullDiskError):
-            return str(cause)
-    if message := _database_message(causes, settings):
-        return message
+    known = next((cause for cause in causes if isinstance(cause, FullDiskError)), None)
+    if full := known or _database_error(causes, settings):
+        return str(full)
     if not says_no_space(error):
         return None
     if isinstance(error, WakewatchError):  # which names the file
-        return f"{error}\nThat disk is full. {FREE} {GO_ON}"
-    if path := getattr(error, "filename", None):
-        return str(file_disk_error(path))
+        return f"{error}\nThat disk is full. {FREE} {RUN_AGAIN}"
     # An error in writing names no file, and only temporary ones are written without a message of their own.
-    return str(temporary_disk_error())
+    path = getattr(error, "filename", None)
+    return str(file_disk_error(path) if path else temporary_disk_error())
 
 
 def says_no_space(error: BaseException) -> bool:
@@ -65,41 +62,41 @@ def mentions_no_space(text: str) -> bool:
     return any(words in text for words in NO_SPACE)
 
 
-def is_nearly_full(folder: Path) -> bool:
+def is_nearly_full(folder: Path, least_free_bytes: int = LEAST_FREE_BYTES) -> bool:
     try:
-        return shutil.disk_usage(folder).free < LEAST_FREE_BYTES
+        return shutil.disk_usage(folder).free < least_free_bytes
     except OSError:
         return False
 
 
 def file_disk_error(path: Path | str) -> FullDiskError:
-    return FullDiskError(f"The disk that holds {path} is full. {FREE} {GO_ON}")
+    return FullDiskError(f"The disk that holds {path} is full. {FREE} {RUN_AGAIN}")
 
 
 def temporary_disk_error() -> FullDiskError:
     return FullDiskError(
         f"The disk that holds the temporary folder {_temporary_folder()} is full. "
-        f"Free space on it, or set TMPDIR to a folder on another disk. {GO_ON}"
+        f"Free space on it, or set TMPDIR to a folder on another disk. {RUN_AGAIN}"
     )
 
 
 def embedded_disk_error(home: Path) -> FullDiskError:
-    reserve = home / "postgres" / "reserve"  # which keeper.py sets aside
+    reserve = home / "postgres" / "reserve"  # which the embedded server sets aside
     make_room = f" First delete {reserve}, a blank file that holds room for that." * reserve.exists()
     return FullDiskError(
         f"The disk that holds the database in {home} is full. {FREE} "
-        f"Never delete anything in {home / 'postgres' / 'data'}. {GO_ON}\n{PRUNE}{make_room}"
+        f"Never delete anything in {home / 'postgres' / 'data'}. {RUN_AGAIN}\n{KEEP_LESS}{make_room}"
     )
 
 
-def server_disk_error(setting: str, complaint: str) -> FullDiskError:
+def server_disk_error(setting: str, reason: str) -> FullDiskError:
     return FullDiskError(
-        f"The disk of the database server in {setting} is full: {complaint}\n"
-        f"Have the server's administrator free space on it, or enlarge it. {GO_ON}\n{PRUNE}"
+        f"The disk of the database server in {setting} is full: {reason}\n"
+        f"Have the server's administrator free space on it, or enlarge it. {RUN_AGAIN}\n{KEEP_LESS}"
     )
 
 
-def _database_message(causes: list[BaseException], settings: Settings) -> str | None:
+def _database_error(causes: list[BaseException], settings: Settings) -> FullDiskError | None:
     failures = [cause for cause in causes if isinstance(cause, psycopg.OperationalError)]
     # PostgreSQL has the same code for a lack of shared memory.
     refusals = [
@@ -114,11 +111,11 @@ def _database_message(causes: list[BaseException], settings: Settings) -> str | 
     if not settings.database_url and (refusals or lost):
         only_server = refusals and not settings.source.url
         if only_server or is_nearly_full(home / "postgres") or _log_mentions_no_space(home):
-            return str(embedded_disk_error(home))
+            return embedded_disk_error(home)
     if not refusals:
         return None
     urls = {"WAKEWATCH_DATABASE_URL": settings.database_url, "WAKEWATCH_SOURCE__URL": settings.source.url}
-    return str(server_disk_error(" or ".join(name for name, url in urls.items() if url), refusals[0]))
+    return server_disk_error(" or ".join(name for name, url in urls.items() if url), refusals[0])
 
 
 def _log_mentions_no_space(home: Path) -> bool:

@@ -15,6 +15,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from wakewatch.console import console
+from wakewatch.deploy.locks import file_lock
 from wakewatch.errors import WakewatchError
 
 PACKAGES = ("postgresql=18", "postgis=3.6")
@@ -37,12 +38,8 @@ def programs() -> Path:
     if not (prefix / "complete").exists():
         console.print(f"Installing PostGIS (about 100 MB, once) in {prefix}", markup=False, soft_wrap=True)
         # In a process of its own, for a umask that lets `nobody` read the files.
-        installer = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, prefix, *PACKAGES],
-            capture_output=True,
-            text=True,
-            umask=0o022,
-        )
+        command = [sys.executable, "-P", "-m", __name__, str(prefix), *PACKAGES]
+        installer = subprocess.run(command, capture_output=True, text=True, umask=0o022)
         if not (prefix / "complete").exists():
             reason = installer.stderr.strip() or "the installer was stopped"
             raise WakewatchError(
@@ -54,23 +51,17 @@ def programs() -> Path:
 
 def _install(prefix: Path, packages: list[str]) -> None:
     """Packages have their prefix written into them, so a marker ends the install instead of a rename."""
-    import fcntl
-
     import rattler
 
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with (prefix.parent / "install.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with file_lock(prefix.parent / "install.lock"):
         if (prefix / "complete").exists():
             return
         shutil.rmtree(prefix, ignore_errors=True)
         downloads = prefix / "downloads"
-        gateway = rattler.Gateway(cache_dir=downloads)
-        host = rattler.VirtualPackage.detect()
-        records = asyncio.run(
-            rattler.solve(["conda-forge"], packages, gateway=gateway, virtual_packages=host)
-        )
-        asyncio.run(rattler.install(records, prefix, cache_dir=downloads, show_progress=False))
+        gateway, host = rattler.Gateway(cache_dir=downloads), rattler.VirtualPackage.detect()
+        found = asyncio.run(rattler.solve(["conda-forge"], packages, gateway=gateway, virtual_packages=host))
+        asyncio.run(rattler.install(found, prefix, cache_dir=downloads, show_progress=False))
         shutil.rmtree(downloads)
         (prefix / "complete").touch()
 
