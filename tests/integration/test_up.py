@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -50,7 +50,7 @@ def eventually(condition, timeout_s=240):
             if result := condition():
                 return result
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.3)
+        time.sleep(0.5)
 
 
 def living(processes):
@@ -62,14 +62,14 @@ def living(processes):
 
 
 class Up:
-    """The command, in a folder of its own, with scoring due every few seconds once it is switched on."""
+    """The command, in a folder of its own. Scoring is scheduled daily, so it runs only when a test asks."""
 
     def __init__(self, folder):
         self.folder, self.home, self.log = folder, folder / "home", folder / "up.log"
         self.port, self.database_port = free_port(), free_port()
         definition = yaml.safe_load(PACKAGED.read_text())
         hourly, weekly, *others = definition["deployments"]
-        hourly["schedules"] = [{"interval": 10, "active": False}]
+        hourly["schedules"] = [{"interval": 86_400}]
         weekly["parameters"]["only"] = "imitation"
         for deployment in weekly, *others:
             deployment["schedules"] = []
@@ -77,10 +77,8 @@ class Up:
         (folder / "wakewatch.toml").write_text("[imitation]\npopulation = 2\ngenerations = 1")
         self.environment = os.environ | {
             "WAKEWATCH_HOME": str(self.home),
-            "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
-            "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT1S",
+            "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_RUNS": "5",
             "PREFECT_WORKER_QUERY_SECONDS": "1",
-            "PREFECT_WORKER_PREFETCH_SECONDS": "1",
         }
         self.command = [WAKEWATCH, "up", f"--port={self.port}", f"--database-port={self.database_port}"]
         with self.log.open("w") as log:
@@ -104,6 +102,12 @@ class Up:
         runs = self.api("flow_runs/filter", flow_runs={"state": {"type": {"any_": [*states, "FAILED"]}}})
         assert not [run["state"]["message"] for run in runs if run["state_type"] == "FAILED"]
         return [run for run in runs if run["work_queue_name"] == "scoring"]
+
+    def advance_schedule(self):
+        """Makes one of the runs that the schedule has planned due now."""
+        run, *_ = eventually(lambda: [run for run in self.scorings("SCHEDULED") if run["auto_scheduled"]])
+        state = {"type": "SCHEDULED", "state_details": {"scheduled_time": datetime.now(UTC).isoformat()}}
+        self.api(f"flow_runs/{run['id']}/set_state", state=state, force=True)
 
     def scheduled_run_that_reached(self, frontier):
         artifacts = self.api("artifacts/filter", artifacts={"key": {"any_": ["score"]}})
@@ -177,8 +181,7 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
     at_first = up.ask(windows)
 
     frontier = deliver(hours_short=1)
-    hourly = up.api("deployments/name/score/hourly", "GET")
-    up.api(f"deployments/{hourly['id']}/schedules/{hourly['schedules'][0]['id']}", "PATCH", active=True)
+    up.advance_schedule()
     eventually(lambda: up.scheduled_run_that_reached(frontier))
     on_schedule = up.ask(windows)
 
@@ -186,12 +189,14 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
     with database(Settings(home=up.home)) as engine, engine.connect() as connection:
         connection.exec_driver_sql(query("progress.lock"))
         frontier = deliver(hours_short=0)
+        up.advance_schedule()
         victim, *_ = eventually(lambda: up.scorings("PENDING", "RUNNING"))
         run_processes = eventually(lambda: up.descendants("prefect.engine"))
         for process in up.descendants("worker start")[0], up.descendants("prefect_server")[0], up.postgres():
             process.kill()
         eventually(lambda: not living(run_processes), 10)
         connection.invalidate()
+    up.advance_schedule()
     eventually(lambda: up.scheduled_run_that_reached(frontier))
 
     assert 0 < at_first < on_schedule < up.ask(windows)
@@ -199,6 +204,7 @@ def test_it_trains_scores_on_schedule_outlives_crashes_and_stops_cleanly(up, por
 
     with database(Settings(home=up.home)) as engine, engine.connect() as connection:
         connection.exec_driver_sql(query("progress.lock"))
+        up.advance_schedule()
         stopped = eventually(
             lambda: up.ask("SELECT max(run_id) FROM reporting.runs WHERE status = 'running'")
         )

@@ -59,7 +59,8 @@ def _find_header(first_lines: Sequence[str], given: Columns) -> tuple[Header, st
 def _block(chunk: pa.Table, header: Header, delimiter: str, given: Columns, reject: Reject) -> pa.Table:
     cell = f'(?:(?:"(?:[^"]|"")*")?(?:[^"{delimiter}][^{delimiter}]*)?)'
     row = "^" + f"[{delimiter}]".join([cell] * len(header.names)) + "$"
-    chunk = chunk.filter(~matches(chunk["line"], rf'^[\s"{delimiter}]*$'))
+    if (blank := matches(chunk["line"], rf'^[\s"{delimiter}]*$')).any():
+        chunk = chunk.filter(~blank)
     lines = chunk["line"].combine_chunks()
     if not (well_formed := matches(lines, row)).all():
         lines = pc.replace_with_mask(
