@@ -192,9 +192,9 @@ class EmbeddedServer:
     def _run(self, data: Path, program: str, *arguments: str, inherit: Sequence[int] = ()) -> bool:
         """Runs a program of PostgreSQL's as the server's account, and says whether it succeeded."""
         with _given_to_server(data) as (path, descriptor), self.log.open("a") as log:
-            command = [str(self.programs / program), *arguments]
-            options = _detached(log) | _server_account() | {"pass_fds": [descriptor, *inherit]}
-            return subprocess.call(command, env=ENVIRONMENT | {"PGDATA": path}, **options) == 0
+            command, env = [str(self.programs / program), *arguments], ENVIRONMENT | {"PGDATA": path}
+            options = _detached(log) | _server_account()
+            return subprocess.call(command, env=env, pass_fds=[descriptor, *inherit], **options) == 0
 
     def _log_tail(self) -> str:
         return "\n".join([f"{self.log} ends:", *self.log.read_text(errors="replace").splitlines()[-5:]])
