@@ -2,7 +2,7 @@
 
     ./run python benchmarks/report_rate.py DENSE.parquet
 
-Takes a file of closely spaced reports (mmsi, ts, lon, lat, sog, cog), plants every family of departure in its
+Takes a file of closely spaced reports (mmsi, ts, lon, lat, sog, cog), plants every family of anomaly in its
 longer tracks, and counts the episodes found as they are and when thinned to one report a minute.
 """
 
@@ -18,8 +18,8 @@ from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.anomaly.manoeuvres import FAMILIES
 from wakewatch.models.anomaly.planting import draw_sites, find_sites, plant
-from wakewatch.models.anomaly.trials import episodes_found
 from wakewatch.models.columns import run_starts
+from wakewatch.models.evaluation.anomaly import episodes_found
 from wakewatch.store.models import current_models, load_model
 from wakewatch.store.session import connect
 

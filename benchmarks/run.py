@@ -130,28 +130,25 @@ def score(home: Home) -> Cost:
 
 
 def search(home: Home) -> None:
-    from wakewatch.models.anomaly.effort import Effort
-    from wakewatch.models.anomaly.material import gather
-    from wakewatch.models.anomaly.search import GENOME, Workshop, layers_of
+    from wakewatch.models.anomaly.architecture import GENOME, Architecture
+    from wakewatch.models.anomaly.budget import TrainingBudget
+    from wakewatch.models.anomaly.dataset import build_dataset
+    from wakewatch.models.anomaly.search import ArchitectureSearch
     from wakewatch.models.progress import silent
     from wakewatch.periods import ALL_TIME
     from wakewatch.training.sampling import Sample, pull_sample
 
     settings, rng = AnomalySettings(), np.random.default_rng(0)
-    material = gather(
-        pull_sample(Settings(home=home.path, database_url=None), Sample([ALL_TIME], 1)), settings, rng
-    )
-    workshop = Workshop(
-        material.training, material.validation, Effort(settings.training_minutes, False), rng, silent
-    )
+    history = pull_sample(Settings(home=home.path, database_url=None), Sample([ALL_TIME], 1))
+    dataset, budget = build_dataset(history, settings, rng), TrainingBudget(settings.training_minutes, False)
+    stages = ArchitectureSearch(dataset.train_set, dataset.validation_set, budget, rng, silent)
 
     def ours() -> None:
-        shared = workshop.share_weights()
-        workshop.halve(shared, workshop.search(shared, settings.population, settings.generations, ()))
+        stages.pick_winner(stages.evolve(settings.population, settings.generations))
 
     cost, seconds = timed(ours), []
     x, y = rng.random((WINDOWS, 20, len(plain.MOTION))), rng.integers(4, size=WINDOWS)
-    for layers in (layers_of(GENOME.draw(rng)) for _ in range(TIMED_CANDIDATES)):
+    for layers in (Architecture.of(GENOME.draw(rng)) for _ in range(TIMED_CANDIDATES)):
         model = plain.network(layers.gru, layers.dense)
         first = timed(lambda m=model: m.fit(x, y, BATCH, verbose=0))
         rest = timed(lambda m=model: m.fit(x, y, BATCH, TIMED_EPOCHS, verbose=0), (EPOCHS - 1) / TIMED_EPOCHS)

@@ -17,15 +17,12 @@ if TYPE_CHECKING:
     from wakewatch.models.packing import Files
     from wakewatch.models.promotion import Metrics
 
-NETWORK_FILES = {"weights.0.npz", "weights.1.npz"}
-ONLY_NETWORK_FILE = "weights.npz"  # in the models of early versions
-
 
 class AnomalyDetector(LearnedDetector[AnomalySettings, "AnomalyModel"]):
     name = "anomaly"
     kinds = ("position", "course", "speed")
     settings = AnomalySettings
-    format = 1
+    format = 2
     enough_cases = 150
 
     @property
@@ -43,7 +40,7 @@ class AnomalyDetector(LearnedDetector[AnomalySettings, "AnomalyModel"]):
     def train(self, job: TrainingJob[AnomalySettings]) -> TrainingResult[AnomalyModel]:
         from wakewatch.models.anomaly.training import train
 
-        model, metrics = train(job.history, job.settings, job.seed, job.earlier_winners, job.on_progress)
+        model, metrics = train(job)
         return TrainingResult(model, asdict(metrics), str(metrics))
 
     def save(self, model: AnomalyModel) -> Files:
@@ -52,30 +49,24 @@ class AnomalyDetector(LearnedDetector[AnomalySettings, "AnomalyModel"]):
     def load(self, files: Files) -> AnomalyModel:
         from wakewatch.models.anomaly.model import AnomalyModel
 
-        if ONLY_NETWORK_FILE not in files and (missing := NETWORK_FILES - files.keys()):
-            raise KeyError(min(missing))
-        model = AnomalyModel.from_files(files)
-        shapes = model.layers.shapes()
-        if any(weights[name].shape != shape for weights in model.weights for name, shape in shapes.items()):
-            raise ValueError("the weights do not fit the layers")
-        return model
+        return AnomalyModel.from_files(files)
 
     def predict(self, model: AnomalyModel, history: History) -> Floats:
-        from wakewatch.models.anomaly.validation import outputs
+        from wakewatch.models.anomaly.validation import probabilities
 
-        return outputs(model, history)
+        return probabilities(model, history)
 
     def validate(self, model: AnomalyModel, history: History, settings: AnomalySettings) -> Metrics:
-        from wakewatch.models.anomaly.validation import mark
+        from wakewatch.models.anomaly.validation import validate
 
-        return mark(model, history, settings)
+        return validate(model, history, settings)
 
     def recorded_metrics(self, record: dict[str, Any]) -> Metrics:
-        from wakewatch.models.anomaly.validation import first_mark
+        from wakewatch.models.anomaly.validation import as_metrics
 
-        return first_mark(record)
+        return as_metrics(record.get("macro_f1", float("nan")))
 
     def genome(self) -> Genome:
-        from wakewatch.models.anomaly.search import GENOME
+        from wakewatch.models.anomaly.architecture import GENOME
 
         return GENOME

@@ -1,4 +1,4 @@
-"""Abnormal windows that follow one another closely are one episode."""
+"""Joins a vessel's abnormal windows that follow one another closely into one episode, which is one alert."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from wakewatch.models.episodes import Episodes
 JOIN_GAP_MIN = 30
 ONSET_WINDOWS = 2
 DURATION = "{duration}"
-PLAIN_JUMP_M = 2000.0  # an episode with a hop this long is a position alert, whatever else it holds
+PLAIN_JUMP_M = 2000.0  # an episode with a jump this long is a position alert, whatever else it holds
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Finding:
     latitude: float
     reason: str  # may hold `DURATION`, which only the whole episode knows
     faster: bool = False  # than before, which is odd even in a port
-    magnitude: float = 0.0  # the longest impossible hop, in metres
+    magnitude: float = 0.0  # the longest impossible jump, in metres
     rule_zone: None = None
 
     @property
@@ -50,26 +50,24 @@ def _alert(episode: list[Finding]) -> Alert:
     kind = max(Kind, key=lambda kind: sum(f.score for f in episode if f.label == kind))
     of_kind = [f for f in episode if f.label == kind]
     # The windows at the onset are the ones that saw what the vessel did before.
-    telling = max(of_kind[:ONSET_WINDOWS], key=lambda f: f.score)
+    clearest = max(of_kind[:ONSET_WINDOWS], key=lambda f: f.score)
     if (longest := max(episode, key=lambda f: f.magnitude)).magnitude >= PLAIN_JUMP_M:
-        jumped = f"position jumped {longest.magnitude / 1000:,.1f} km between two reports"
-        kind, telling = (
-            Kind.POSITION,
-            longest if longest.label == Kind.POSITION else replace(longest, reason=jumped),
-        )
+        jumped = f"Its position jumped {longest.magnitude / 1000:,.1f} km between two reports"
+        kind = Kind.POSITION
+        clearest = longest if longest.label == Kind.POSITION else replace(longest, reason=jumped)
     lasted, reached = timedelta(), of_kind[0].started_at
     for f in of_kind:
         lasted += max(f.ended_at - max(f.started_at, reached), timedelta())
         reached = max(reached, f.ended_at)
     return Alert(
-        mmsi=telling.mmsi,
+        mmsi=clearest.mmsi,
         kind=kind.word,
         started_at=episode[0].started_at,
         ended_at=max(f.ended_at for f in episode),
-        key_at=telling.key_at,
+        key_at=clearest.key_at,
         score=max(f.score for f in episode),
-        longitude=telling.longitude,
-        latitude=telling.latitude,
-        reason=telling.reason.replace(DURATION, f"{lasted // timedelta(minutes=1)} min"),
+        longitude=clearest.longitude,
+        latitude=clearest.latitude,
+        reason=clearest.reason.replace(DURATION, f"{lasted // timedelta(minutes=1)} min"),
         magnitude=longest.magnitude,
     )

@@ -1,122 +1,190 @@
-"""What the network sees of each step: its motion, its recent past, and other vessels' traffic there.
+"""Computes the features of each one-minute step of a track, which are the network's input.
 
-Nothing here says where on Earth a step is or which way it points, so what is learned holds in any sea.
+They describe the vessel's motion, its recent past, and the traffic of other vessels at that place. None says
+where on Earth a step is or which way it points, so what the network learns holds in any sea. Each is scaled
+to about -2 to 2. A stored model depends on their order and scaling, so a change needs a new model format.
+
+The columns are: `Own`, `Lane` for each cell size, `EARLIER_LANE_COLUMNS`, and a flag for each ship class.
 """
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m, wrap
+from wakewatch.models.ais.jit import compiled
 from wakewatch.models.ais.lanes import CELL_M, Lanes, Usual
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.ais.tracks import UNDER_WAY_KN, Tracks
 from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN
 from wakewatch.models.columns import THREADS, Floats, Ints
 
-# A step is compared with the vessel's own "earlier" steps: from EARLIER_MIN ago back to the context's end.
-EARLIER_MIN = 12
+# The "earlier" part of a track runs from STEP_CONTEXT_MIN ago to this long ago. The rest is "recent".
+RECENT_MIN = 12
 
-# The leading features are the motion that the network learns to foresee. The sideways ones change sign
-# when the sea is mirrored.
-ACCELERATION, TURN, AHEAD, ABEAM = range(4)
-MOTION = 4
-LOG_SPEED = 6  # log(1 + knots) - 2
-OWN, PER_SCALE, EARLIER, CLASSES = 20, 13, 6, len(ShipClass)
-LANES_END = OWN + PER_SCALE * len(CELL_M)
-FEATURES = LANES_END + EARLIER + CLASSES
-SIDEWAYS = (TURN, ABEAM, 4, 5, *range(OWN + PER_SCALE - 1, LANES_END, PER_SCALE))
-# How the vessel stood to the traffic 20 to 29 minutes ago: its amount, alignment, speed and distance.
+
+class Own(IntEnum):
+    """The features that come from the vessel's own track."""
+
+    ACCELERATION = 0
+    TURN = 1
+    POSITION_ERROR_AHEAD = 2  # of the position, from where the reported speed and course lead
+    POSITION_ERROR_ABEAM = 3
+    VEER = 4  # of the course, from the earlier line of travel
+    OFFSET = 5  # of the position, from that line
+    LOG_SPEED = 6  # log(1 + knots) - 2
+    SPEED = 7
+    JUMP = 8
+    REPORT_GAP = 9
+    TRACK_AGE = 10  # how much of the context the track covers
+    TURN_SIZE = 11
+    RECENT_STRAIGHTNESS = 12  # the distance made good, over the distance run
+    SPEED_CHANGE = 13  # from the earlier mean
+    EARLIER_SPEED_RANGE = 14
+    EARLIER_TURNING = 15
+    EARLIER_LOWEST_SPEED = 16
+    VEER_SIZE = 17
+    OFFSET_SIZE = 18
+    EARLIER_STRAIGHTNESS = 19
+
+
+class Lane(IntEnum):
+    """The features that compare a step with the traffic in cells of one size."""
+
+    TRAFFIC = 0
+    SHARE_ALONG = 1
+    SHARE_AGAINST = 2
+    RESTING = 3
+    SPEED_DIFFERENCE = 4
+    SPEED_SPREAD = 5
+    TURNING = 6
+    DISTANCE_TO_NEAREST = 7
+    SAME_CLASS_TRAFFIC = 8
+    SAME_CLASS_SPEED_DIFFERENCE = 9
+    WIDTH = 10
+    WIDTHS_FROM_MIDDLE = 11
+    MIDDLE_TO_STARBOARD = 12
+
+
+# These lane features are given again as they were 20 to 29 minutes ago, for the two smaller cell sizes.
 EARLIER_LANES_MIN, EARLIER_LANES_STRIDE_MIN = 20, 10
-EARLIER_COLUMNS = [0, 7, PER_SCALE, PER_SCALE + 1, PER_SCALE + 2, PER_SCALE + 4]
+EARLIER_LANE_COLUMNS = [
+    Lane.TRAFFIC,
+    Lane.DISTANCE_TO_NEAREST,
+    *(
+        len(Lane) + each
+        for each in (Lane.TRAFFIC, Lane.SHARE_ALONG, Lane.SHARE_AGAINST, Lane.SPEED_DIFFERENCE)
+    ),
+]
+MOTION_FEATURES = 4  # the first ones, which the network learns to forecast
+OWN_FEATURES = len(Own)
+LANES_END = OWN_FEATURES + len(Lane) * len(CELL_M)
+CLASSES_START = LANES_END + len(EARLIER_LANE_COLUMNS)
+FEATURES = CLASSES_START + len(ShipClass)
+# These change sign when port and starboard are swapped.
+SIDEWAYS = (
+    Own.TURN,
+    Own.POSITION_ERROR_ABEAM,
+    Own.VEER,
+    Own.OFFSET,
+    *range(OWN_FEATURES + Lane.MIDDLE_TO_STARBOARD, LANES_END, len(Lane)),
+)
 CHUNK_STEPS = 20_000
 
 
-def describe_steps(tracks: Tracks, rows: Ints, asker: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
-    """[row, feature]. `asker` is the vessel whose own passages each row must not see."""
+def step_features(tracks: Tracks, rows: Ints, exclude_mmsi: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
+    """[row, feature]. For each row, the passages of `exclude_mmsi` are left out of the lanes."""
     features = np.zeros((len(rows), FEATURES), np.float16)
     t = tracks
-    _ = t.key, t.turn_deg  # cached before the threads need them
+    # These two are computed at first use, which has to be before the threads start.
+    key, turn_deg = t.key, t.turn_deg
 
-    def describe_from(start: int) -> None:
+    def fill_chunk(start: int) -> None:
         part = slice(start, start + CHUNK_STEPS)
-        own = _own(rows[part], t.lon, t.lat, t.speed_kn, t.course_deg, t.turn_deg, t.jump_m, t.gap_s, t.first)
-        features[part, :OWN] = own
-        features[part, OWN:LANES_END] = _relative(t[rows[part]], asker[part], ship_class[part], lanes)
-        mark = (t.key[rows[part]] - EARLIER_LANES_MIN) - t.minute[rows[part]] % EARLIER_LANES_STRIDE_MIN
-        earlier, one, each = np.unique(np.searchsorted(t.key, mark), return_index=True, return_inverse=True)
-        then = _relative(t[earlier], asker[part][one], ship_class[part][one], lanes)
-        features[part, LANES_END:-CLASSES] = then[:, EARLIER_COLUMNS][each]
+        steps, excluded, classes = rows[part], exclude_mmsi[part], ship_class[part]
+        features[part, :OWN_FEATURES] = _own_features(
+            steps, t.lon, t.lat, t.speed_kn, t.course_deg, turn_deg, t.jump_m, t.gap_s, t.first
+        )
+        features[part, OWN_FEATURES:LANES_END] = _lane_features(t[steps], excluded, classes, lanes)
+        then = key[steps] - EARLIER_LANES_MIN - t.minute[steps] % EARLIER_LANES_STRIDE_MIN
+        earlier, one, each = np.unique(np.searchsorted(key, then), return_index=True, return_inverse=True)
+        earlier_lanes = _lane_features(t[earlier], excluded[one], classes[one], lanes)
+        features[part, LANES_END:CLASSES_START] = earlier_lanes[:, EARLIER_LANE_COLUMNS][each]
 
     with ThreadPoolExecutor(THREADS) as threads:
-        list(threads.map(describe_from, range(0, len(rows), CHUNK_STEPS)))
-    features[np.arange(len(rows)), FEATURES - CLASSES + ship_class] = 1
+        list(threads.map(fill_chunk, range(0, len(rows), CHUNK_STEPS)))
+    features[np.arange(len(rows)), CLASSES_START + ship_class] = 1
     return features
 
 
-def _relative(steps: Tracks, asker: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
-    usual, cell_m = lanes.near(steps, asker, ship_class).usual, np.array(CELL_M, np.float32)
-    u = dict(zip(Usual, np.ascontiguousarray(usual.transpose(2, 0, 1)), strict=True))
+def _lane_features(steps: Tracks, exclude_mmsi: Ints, ship_class: Ints, lanes: Lanes) -> Floats:
+    by_measure = lanes.near(steps, exclude_mmsi, ship_class).usual.transpose(2, 0, 1)
+    usual, cell_m = np.ascontiguousarray(by_measure), np.array(CELL_M, np.float32)
     log_speed = np.log1p(steps.speed_kn)[:, None]
-    moving, kin = u[Usual.MOVING], u[Usual.SAME_CLASS_MOVING]
+    moving, same_class = usual[Usual.MOVING], usual[Usual.SAME_CLASS_MOVING]
+    starboard_m, width_m = usual[Usual.STARBOARD_M], usual[Usual.WIDTH_M]
+    same_class_difference = log_speed - usual[Usual.SAME_CLASS_LOG_SPEED]
     # Shares and differences shrink to 0 where there is little traffic to compare with.
     trust = moving / (moving + 0.5)
-    columns = [
-        np.log1p(moving) / 2,
-        u[Usual.ALONG] / (moving + 0.5) * 2,
-        u[Usual.AGAINST] / (moving + 0.5) * 2,
-        np.log1p(u[Usual.RESTING] * 3) / 2,
-        (log_speed - u[Usual.LOG_SPEED]) * trust * 1.5,
-        u[Usual.LOG_SPEED_SPREAD] * 2,
-        u[Usual.TURNING] * trust,
-        np.sqrt(u[Usual.ASIDE_M] / cell_m),
-        np.log1p(kin) / 2,
-        (log_speed - u[Usual.SAME_CLASS_LOG_SPEED]) * kin / (kin + 0.5) * 1.5,
-        np.sqrt(u[Usual.WIDTH_M] / cell_m) * 2,
-        np.arcsinh(np.abs(u[Usual.STARBOARD_M]) / (u[Usual.WIDTH_M] + cell_m / 20)) * trust,
-        np.arcsinh(u[Usual.STARBOARD_M] / cell_m * 5) * trust,
-    ]
-    return np.stack(columns, axis=-1).reshape(len(steps), -1)
+    columns = {
+        Lane.TRAFFIC: np.log1p(moving) / 2,
+        Lane.SHARE_ALONG: usual[Usual.ALONG] / (moving + 0.5) * 2,
+        Lane.SHARE_AGAINST: usual[Usual.AGAINST] / (moving + 0.5) * 2,
+        Lane.RESTING: np.log1p(usual[Usual.RESTING] * 3) / 2,
+        Lane.SPEED_DIFFERENCE: (log_speed - usual[Usual.LOG_SPEED]) * trust * 1.5,
+        Lane.SPEED_SPREAD: usual[Usual.LOG_SPEED_SPREAD] * 2,
+        Lane.TURNING: usual[Usual.TURNING] * trust,
+        Lane.DISTANCE_TO_NEAREST: np.sqrt(usual[Usual.ASIDE_M] / cell_m),
+        Lane.SAME_CLASS_TRAFFIC: np.log1p(same_class) / 2,
+        Lane.SAME_CLASS_SPEED_DIFFERENCE: same_class_difference * same_class / (same_class + 0.5) * 1.5,
+        Lane.WIDTH: np.sqrt(width_m / cell_m) * 2,
+        Lane.WIDTHS_FROM_MIDDLE: np.arcsinh(np.abs(starboard_m) / (width_m + cell_m / 20)) * trust,
+        Lane.MIDDLE_TO_STARBOARD: np.arcsinh(starboard_m / cell_m * 5) * trust,
+    }
+    return np.stack([columns[each] for each in Lane], axis=-1).reshape(len(steps), -1)
 
 
-@njit(cache=True, nogil=True)
-def _own(
+@compiled
+def _own_features(
     rows: Any, lon: Any, lat: Any, speed: Any, course: Any, turn: Any, jump_m: Any, gap_s: Any, first: Any
 ) -> Any:
-    out = np.zeros((len(rows), OWN), np.float32)
+    """Speeds are in knots, and courses and turns in degrees."""
+    features = np.zeros((len(rows), OWN_FEATURES), np.float32)
     for n, i in enumerate(rows):
-        o, oldest = out[n], i
+        step, oldest = features[n], i
         while not first[oldest] and i - oldest < STEP_CONTEXT_MIN:
             oldest -= 1
         log_speed = math.log1p(speed[i])
-        steerage = min(1.0, speed[i] / UNDER_WAY_KN)
-        o[LOG_SPEED] = log_speed - 2
-        o[7] = min(speed[i], 50) / 10 - 1
-        o[8] = math.log1p(jump_m[i] / 200) / 2
-        o[9] = math.log(max(gap_s[i], 60) / 60)  # quicker reports than the grid's look the same
-        o[10] = (i - oldest) / STEP_CONTEXT_MIN - 1
+        steerage = min(1.0, speed[i] / UNDER_WAY_KN)  # the course of a vessel at rest means nothing
+        step[Own.LOG_SPEED] = log_speed - 2
+        step[Own.SPEED] = min(speed[i], 50) / 10 - 1
+        step[Own.JUMP] = math.log1p(jump_m[i] / 200) / 2
+        step[Own.REPORT_GAP] = math.log(max(gap_s[i], 60) / 60)  # all gaps under a minute look the same
+        step[Own.TRACK_AGE] = (i - oldest) / STEP_CONTEXT_MIN - 1
         if first[i]:
             continue
 
-        # The step as the positions give it, against the step as speed and course give it.
+        # Compare the move between two positions with the move that the reported speed and course give.
         east, north = offset_m(lon[i - 1], lat[i - 1], lon[i], lat[i])
         bearing = math.radians(course[i - 1] + wrap(course[i] - course[i - 1]) / 2)
         run_m = (speed[i] + speed[i - 1]) / 2 * KNOT_M_MIN
-        o[ACCELERATION] = math.asinh((speed[i] - speed[i - 1]) / 0.4) / 2
-        o[TURN] = math.asinh(turn[i] / 3) / 2
-        o[AHEAD] = math.asinh((east * math.sin(bearing) + north * math.cos(bearing) - run_m) / 25) / 2
-        o[ABEAM] = math.asinh((east * math.cos(bearing) - north * math.sin(bearing)) / 25) / 2
-        o[11] = min(abs(turn[i]), 90) / 30
+        ahead_m = east * math.sin(bearing) + north * math.cos(bearing) - run_m
+        abeam_m = east * math.cos(bearing) - north * math.sin(bearing)
+        step[Own.ACCELERATION] = math.asinh((speed[i] - speed[i - 1]) / 0.4) / 2
+        step[Own.TURN] = math.asinh(turn[i] / 3) / 2
+        step[Own.POSITION_ERROR_AHEAD] = math.asinh(ahead_m / 25) / 2
+        step[Own.POSITION_ERROR_ABEAM] = math.asinh(abeam_m / 25) / 2
+        step[Own.TURN_SIZE] = min(abs(turn[i]), 90) / 30
 
-        recent = max(oldest, i - EARLIER_MIN)
+        recent = max(oldest, i - RECENT_MIN)
         run_m = 0.0
         for j in range(recent + 1, i + 1):
             run_m += speed[j] * KNOT_M_MIN
         east, north = offset_m(lon[recent], lat[recent], lon[i], lat[i])
-        o[12] = 2 * (min(2.0, (math.hypot(east, north) + 50) / (run_m + 50)) - 1)
+        step[Own.RECENT_STRAIGHTNESS] = 2 * (min(2.0, (math.hypot(east, north) + 50) / (run_m + 50)) - 1)
 
         earlier = max(recent, (oldest + i + 1) // 2)
         total = slowest = fastest = speed[oldest]
@@ -124,23 +192,25 @@ def _own(
         for j in range(oldest + 1, earlier + 1):
             total, turning = total + speed[j], turning + abs(turn[j])
             slowest, fastest = min(slowest, speed[j]), max(fastest, speed[j])
-        count = earlier - oldest
-        o[13] = (log_speed - math.log1p(total / (count + 1))) * 1.5
-        o[14] = math.log1p(fastest) - math.log1p(slowest)
-        o[15] = math.log1p(turning / count) - 1
-        o[16] = math.log1p(slowest) - 2
+        minutes = earlier - oldest
+        mean_speed = total / (minutes + 1)
+        step[Own.SPEED_CHANGE] = (log_speed - math.log1p(mean_speed)) * 1.5
+        step[Own.EARLIER_SPEED_RANGE] = math.log1p(fastest) - math.log1p(slowest)
+        step[Own.EARLIER_TURNING] = math.log1p(turning / minutes) - 1
+        step[Own.EARLIER_LOWEST_SPEED] = math.log1p(slowest) - 2
 
-        # Against the line that the vessel was making good.
+        # Compare the step with the line along which the vessel was travelling earlier.
         line_east, line_north = offset_m(lon[oldest], lat[oldest], lon[earlier], lat[earlier])
         line_m = math.hypot(line_east, line_north)
         line = math.atan2(line_east, line_north)
-        weight = line_m / (line_m + 200)
+        trust = line_m / (line_m + 200)  # a short line has no clear direction
         veer = math.radians(course[i]) - line
         east, north = offset_m(lon[earlier], lat[earlier], lon[i], lat[i])
         aside_m = east * math.cos(line) - north * math.sin(line)
-        o[4] = math.sin(veer) * weight * steerage * 2
-        o[5] = math.asinh(aside_m * weight / 200) / 2
-        o[17] = (1 - math.cos(veer)) * weight * steerage
-        o[18] = abs(o[5])
-        o[19] = 2 * (min(1.5, (line_m + 50) / (total / (count + 1) * count * KNOT_M_MIN + 50)) - 1)
-    return out
+        run_m = mean_speed * minutes * KNOT_M_MIN
+        step[Own.VEER] = math.sin(veer) * trust * steerage * 2
+        step[Own.OFFSET] = math.asinh(aside_m * trust / 200) / 2
+        step[Own.VEER_SIZE] = (1 - math.cos(veer)) * trust * steerage
+        step[Own.OFFSET_SIZE] = abs(step[Own.OFFSET])
+        step[Own.EARLIER_STRAIGHTNESS] = 2 * (min(1.5, (line_m + 50) / (run_m + 50)) - 1)
+    return features

@@ -5,8 +5,8 @@ from enum import IntEnum
 from wakewatch.models.ais.windows import Windowing
 
 STEP_CONTEXT_MIN = 36  # how far back a step's features look
-# Windows linger so that a vessel stopped in a lane is still watched. The context holds that of the window
-# before, which has a say in the verdict.
+# Windows go on after a vessel stops, so that one stopped in a lane is still watched. The context includes
+# that of the window before, because a verdict depends on both.
 WINDOWING = Windowing(
     length_min=20, stride_min=10, least_steps=8, context_min=STEP_CONTEXT_MIN + 11, linger_min=20
 )

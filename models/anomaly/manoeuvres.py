@@ -1,7 +1,7 @@
-"""Random departures from a real track, in families.
+"""Draws synthetic anomalies at random, in families such as a stop or a zigzag. planting.py applies them.
 
-A departure is a few curves over time: how fast the vessel goes along its real path, how far its course is
-turned from it, and how far it is set off it. Each family draws its curves from wide ranges.
+An anomaly is a few curves over time: how fast the vessel goes along its real path, how far its course is
+turned from that path, and how far it is moved aside. Each family draws its curves from wide ranges.
 """
 
 from collections.abc import Callable
@@ -19,8 +19,8 @@ SHORTEST_MIN, LONGEST_MIN, AFTER_MIN = 12, 40, 10
 TICKS = np.arange(0, LONGEST_MIN + AFTER_MIN + TICK_MIN, TICK_MIN, dtype=np.float32)
 
 
-class Departure:
-    """Many departures at once, as [case, tick] curves that begin as no change at all."""
+class SyntheticAnomaly:
+    """Many anomalies at once, as [case, tick] curves that begin as no change at all."""
 
     def __init__(self, speed_kn: Floats, rng: np.random.Generator) -> None:
         self.rng, self.cases, self.speed_kn = rng, len(speed_kn), speed_kn[:, None]
@@ -32,14 +32,13 @@ class Departure:
         self.scatter_m: Floats = np.zeros(shape, np.float32)  # of each fix on its own
         # Whether reported speed and course follow the change. Where they do not, the position is false.
         self.truthful: Flags = np.ones((self.cases, 1), np.bool_)
-        # Where a window can tell that something is wrong.
-        self.plain: Flags = self.lasts_min >= TICKS
+        # The ticks that are labelled abnormal, because the change can be seen there.
+        self.label_mask: Flags = self.lasts_min >= TICKS
 
     def uniform(self, low: Floats | float, high: Floats | float) -> Floats:
         return self.rng.uniform(low, high, (self.cases, 1)).astype(np.float32)
 
-    def spread(self, low: float, high: float) -> Floats:
-        """Uniform in the logarithm."""
+    def log_uniform(self, low: float, high: float) -> Floats:
         return np.exp(self.uniform(np.log(low), np.log(high)))
 
     def chance(self, share: float) -> Flags:
@@ -60,9 +59,9 @@ class Departure:
         return self.rise(0, ramp_min) - down * self.chance(returns)
 
     def wave(self, period_min: Floats) -> Floats:
-        """Between -1 and 1, from a sine to nearly square, with a wandering beat."""
+        """Between -1 and 1, from a sine to nearly square, with a period that drifts."""
         drift = self.noise(self.uniform(6, 20)) * self.uniform(-1, 1.2).clip(0)
-        edge = self.spread(0.3, 8)
+        edge = self.log_uniform(0.3, 8)
         return np.tanh(edge * np.sin(2 * np.pi * TICKS / period_min + drift)) / np.tanh(edge) * self.side()
 
     def noise(self, every_min: Floats) -> Floats:
@@ -74,159 +73,159 @@ class Departure:
 
     def curve(self, quickest_min: float) -> Floats:
         """Of no set form: slow or quick, smooth or stepped. From 0 at the onset, it peaks at 1 or -1."""
-        raw = np.tanh(self.spread(0.5, 6) * self.noise(self.spread(quickest_min, 80)))
-        raw *= self.hold(self.spread(quickest_min / 3, 14))
-        return raw / np.abs(raw * self.plain).max(axis=1, keepdims=True)
+        raw = np.tanh(self.log_uniform(0.5, 6) * self.noise(self.log_uniform(quickest_min, 80)))
+        raw *= self.hold(self.log_uniform(quickest_min / 3, 14))
+        return raw / np.abs(raw * self.label_mask).max(axis=1, keepdims=True)
 
     def during(self) -> Floats:
-        return self.hold(self.spread(0.3, 2), returns=1)
+        return self.hold(self.log_uniform(0.3, 2), returns=1)
 
     def slow_in_turns(self) -> None:
         self.pace = self.pace * (1 - self.uniform(-0.4, 0.35).clip(0) * self.during())
 
-    def plain_until(self, minutes: Floats) -> None:
+    def label_until(self, minutes: Floats) -> None:
         self.lasts_min = np.minimum(minutes, LONGEST_MIN)
-        self.plain = self.lasts_min >= TICKS
+        self.label_mask = self.lasts_min >= TICKS
 
 
-def _change_pace(d: Departure, pace: Floats) -> Floats:
-    hold = d.hold(d.spread(0.4, 6).clip(max=d.lasts_min / 4))
-    ripple = 1 + d.noise(d.uniform(1, 6)) * d.uniform(-0.15, 0.12).clip(0)
-    d.pace = 1 + hold * (pace * ripple - 1)
-    d.plain &= hold > 0.6
+def _change_pace(a: SyntheticAnomaly, pace: Floats) -> Floats:
+    hold = a.hold(a.log_uniform(0.4, 6).clip(max=a.lasts_min / 4))
+    ripple = 1 + a.noise(a.uniform(1, 6)) * a.uniform(-0.15, 0.12).clip(0)
+    a.pace = 1 + hold * (pace * ripple - 1)
+    a.label_mask &= hold > 0.6
     return hold
 
 
-def stop(d: Departure) -> None:
-    hold = _change_pace(d, d.uniform(-0.08, 0.1).clip(0))
-    set_m_min = d.uniform(-0.8, 1.8).clip(0) * KNOT_M_MIN * np.exp(1j * d.uniform(0, 2 * np.pi))
-    swing = np.exp(1j * d.noise(d.uniform(2, 20)) * d.uniform(0, 1))
-    d.shift_m = np.cumsum(set_m_min * swing * hold**4 * TICK_MIN, axis=1)
+def stop(a: SyntheticAnomaly) -> None:
+    hold = _change_pace(a, a.uniform(-0.08, 0.1).clip(0))
+    set_m_min = a.uniform(-0.8, 1.8).clip(0) * KNOT_M_MIN * np.exp(1j * a.uniform(0, 2 * np.pi))
+    swing = np.exp(1j * a.noise(a.uniform(2, 20)) * a.uniform(0, 1))
+    a.shift_m = np.cumsum(set_m_min * swing * hold**4 * TICK_MIN, axis=1)
 
 
-def crawl(d: Departure) -> None:
-    _change_pace(d, d.uniform(0.1, 0.52))
+def crawl(a: SyntheticAnomaly) -> None:
+    _change_pace(a, a.uniform(0.1, 0.52))
 
 
-def race(d: Departure) -> None:
-    _change_pace(d, np.maximum(d.spread(1.5, 3), 1 + 4 / d.speed_kn))
+def race(a: SyntheticAnomaly) -> None:
+    _change_pace(a, np.maximum(a.log_uniform(1.5, 3), 1 + 4 / a.speed_kn))
 
 
-def surge(d: Departure) -> None:
-    swing = np.where(d.chance(0.7), d.wave(d.spread(3, 18)), np.tanh(1.5 * d.noise(d.uniform(1, 4))))
-    low, high = d.uniform(0, 0.55), d.uniform(0.9, 1.8)
-    d.pace = 1 + d.during() * (low + (high - low) * (swing + 1) / 2 - 1)
+def surge(a: SyntheticAnomaly) -> None:
+    swing = np.where(a.chance(0.7), a.wave(a.log_uniform(3, 18)), np.tanh(1.5 * a.noise(a.uniform(1, 4))))
+    low, high = a.uniform(0, 0.55), a.uniform(0.9, 1.8)
+    a.pace = 1 + a.during() * (low + (high - low) * (swing + 1) / 2 - 1)
 
 
-def veer(d: Departure) -> None:
+def veer(a: SyntheticAnomaly) -> None:
     """A sharp change of course, held, and in most cases answered by one back."""
-    turn_min, angle = d.spread(0.4, 6), d.uniform(45, 140) * d.side()
-    back = d.chance(0.6)
-    d.veer_deg = angle * d.rise(0, turn_min) - back * angle * (
-        2 * d.rise(d.lasts_min / 2, turn_min) - d.rise(d.lasts_min - 1, turn_min)
+    turn_min, angle = a.log_uniform(0.4, 6), a.uniform(45, 140) * a.side()
+    back = a.chance(0.6)
+    a.veer_deg = angle * a.rise(0, turn_min) - back * angle * (
+        2 * a.rise(a.lasts_min / 2, turn_min) - a.rise(a.lasts_min - 1, turn_min)
     )
-    d.plain_until(np.where(back, d.lasts_min, turn_min + 8))
-    d.plain &= turn_min / 2 <= TICKS
-    d.slow_in_turns()
+    a.label_until(np.where(back, a.lasts_min, turn_min + 8))
+    a.label_mask &= turn_min / 2 <= TICKS
+    a.slow_in_turns()
 
 
-def turn_back(d: Departure) -> None:
+def turn_back(a: SyntheticAnomaly) -> None:
     """Round and back the way it came: on its own wake, or on the reverse of the course ahead."""
-    turn_min, on_wake = d.spread(0.4, 8), d.chance(0.5)
-    again = d.chance(0.5)
-    turned = d.rise(0, turn_min) - again * d.rise(np.maximum(d.lasts_min * 0.6, turn_min + 3), turn_min)
-    side = d.side()
-    d.pace = np.where(on_wake, np.cos(np.pi * turned), 1)
-    sideways = on_wake * side * np.sin(np.pi * turned) * d.speed_kn * KNOT_M_MIN
-    d.shift_m = 1j * np.cumsum(sideways * TICK_MIN, axis=1)
-    d.veer_deg = ~on_wake * side * d.uniform(150, 200) * turned
-    d.plain_until(np.where(again, np.maximum(d.lasts_min, turn_min + 8), turn_min + 10))
-    d.plain &= turn_min / 2 <= TICKS
+    turn_min, on_wake = a.log_uniform(0.4, 8), a.chance(0.5)
+    again = a.chance(0.5)
+    turned = a.rise(0, turn_min) - again * a.rise(np.maximum(a.lasts_min * 0.6, turn_min + 3), turn_min)
+    side = a.side()
+    a.pace = np.where(on_wake, np.cos(np.pi * turned), 1)
+    sideways = on_wake * side * np.sin(np.pi * turned) * a.speed_kn * KNOT_M_MIN
+    a.shift_m = 1j * np.cumsum(sideways * TICK_MIN, axis=1)
+    a.veer_deg = ~on_wake * side * a.uniform(150, 200) * turned
+    a.label_until(np.where(again, np.maximum(a.lasts_min, turn_min + 8), turn_min + 10))
+    a.label_mask &= turn_min / 2 <= TICKS
 
 
-def zigzag(d: Departure) -> None:
-    d.veer_deg = d.uniform(22, 95) * d.wave(d.spread(3, 20).clip(max=d.lasts_min)) * d.during()
-    d.slow_in_turns()
+def zigzag(a: SyntheticAnomaly) -> None:
+    a.veer_deg = a.uniform(22, 95) * a.wave(a.log_uniform(3, 20).clip(max=a.lasts_min)) * a.during()
+    a.slow_in_turns()
 
 
-def circle(d: Departure) -> None:
+def circle(a: SyntheticAnomaly) -> None:
     """Circles, figures of eight, and the corners of a box."""
-    rate = np.maximum(d.spread(10, 90), 300 / d.lasts_min) * d.side()
-    angle = rate * np.minimum(TICKS, d.lasts_min)
-    angle = np.where(d.chance(0.2), np.sign(rate) * (360 - np.abs(np.abs(angle) % 720 - 360)), angle)
-    corner = d.uniform(60, 180)
+    rate = np.maximum(a.log_uniform(10, 90), 300 / a.lasts_min) * a.side()
+    angle = rate * np.minimum(TICKS, a.lasts_min)
+    angle = np.where(a.chance(0.2), np.sign(rate) * (360 - np.abs(np.abs(angle) % 720 - 360)), angle)
+    corner = a.uniform(60, 180)
     stairs = corner * (np.floor(angle / corner) + np.clip(angle / corner % 1 * 4 - 1.5, 0, 1))
-    d.veer_deg = np.where(d.chance(0.25), stairs, angle)
-    d.slow_in_turns()
+    a.veer_deg = np.where(a.chance(0.25), stairs, angle)
+    a.slow_in_turns()
 
 
-def wander(d: Departure) -> None:
-    every_min = d.spread(0.8, 4)
-    d.veer_deg = d.noise(every_min) * d.uniform(30, 120) * d.during()
-    d.pace = 1 + d.during() * d.noise(every_min) * d.uniform(-0.15, 0.15).clip(0)
-    d.slow_in_turns()
+def wander(a: SyntheticAnomaly) -> None:
+    every_min = a.log_uniform(0.8, 4)
+    a.veer_deg = a.noise(every_min) * a.uniform(30, 120) * a.during()
+    a.pace = 1 + a.during() * a.noise(every_min) * a.uniform(-0.15, 0.15).clip(0)
+    a.slow_in_turns()
 
 
-def leave_lane(d: Departure) -> None:
+def leave_lane(a: SyntheticAnomaly) -> None:
     """Off to one side on a moderate change of course, to run there or to come straight back."""
-    d.lasts_min = d.uniform(16, LONGEST_MIN)
-    ramp_min = d.uniform(0.2, 0.5) * d.lasts_min * np.where(d.chance(0.3), 2, 1)
-    aside_m = np.maximum(d.spread(0.2, 1.2) * d.speed_kn * KNOT_M_MIN * ramp_min, 700)
-    hold = np.where(ramp_min > d.lasts_min / 2, d.rise(0, ramp_min), d.hold(ramp_min))
-    d.shift_m = 1j * d.side() * aside_m * hold
-    d.truthful = d.chance(0.9)
+    a.lasts_min = a.uniform(16, LONGEST_MIN)
+    ramp_min = a.uniform(0.2, 0.5) * a.lasts_min * np.where(a.chance(0.3), 2, 1)
+    aside_m = np.maximum(a.log_uniform(0.2, 1.2) * a.speed_kn * KNOT_M_MIN * ramp_min, 700)
+    hold = np.where(ramp_min > a.lasts_min / 2, a.rise(0, ramp_min), a.hold(ramp_min))
+    a.shift_m = 1j * a.side() * aside_m * hold
+    a.truthful = a.chance(0.9)
     # The engine gives no more for the detour, or else just enough to keep the schedule.
-    across = np.gradient(d.shift_m.imag, TICK_MIN, axis=1) / (d.speed_kn * KNOT_M_MIN)
-    d.pace = np.sqrt(1 - (across**2).clip(max=0.9) * (d.truthful & d.chance(0.5)))
-    d.plain = (d.lasts_min >= TICKS) & (aside_m * hold > 500)
+    across = np.gradient(a.shift_m.imag, TICK_MIN, axis=1) / (a.speed_kn * KNOT_M_MIN)
+    a.pace = np.sqrt(1 - (across**2).clip(max=0.9) * (a.truthful & a.chance(0.5)))
+    a.label_mask = (a.lasts_min >= TICKS) & (aside_m * hold > 500)
 
 
-def jump(d: Departure) -> None:
-    """The position leaps, and later leaps back or stays."""
-    least_m = 600 + d.speed_kn * KNOT_M_MIN
-    far_m = least_m * np.where(d.chance(0.75), d.spread(1, 10), d.spread(10, 300))
-    d.lasts_min = d.spread(2, LONGEST_MIN)
-    back = d.chance(0.7)
-    away = (TICKS > 0) & ((d.lasts_min >= TICKS) | ~back)
-    d.shift_m = far_m * np.exp(1j * d.uniform(0, 2 * np.pi)) * away
-    d.truthful[:] = False
-    d.plain = (TICKS <= 4) | (back & (np.abs(TICKS - d.lasts_min - 2) <= 2))
+def jump(a: SyntheticAnomaly) -> None:
+    """The position jumps, and later jumps back or stays."""
+    least_m = 600 + a.speed_kn * KNOT_M_MIN
+    far_m = least_m * np.where(a.chance(0.75), a.log_uniform(1, 10), a.log_uniform(10, 300))
+    a.lasts_min = a.log_uniform(2, LONGEST_MIN)
+    back = a.chance(0.7)
+    away = (TICKS > 0) & ((a.lasts_min >= TICKS) | ~back)
+    a.shift_m = far_m * np.exp(1j * a.uniform(0, 2 * np.pi)) * away
+    a.truthful[:] = False
+    a.label_mask = (TICKS <= 4) | (back & (np.abs(TICKS - a.lasts_min - 2) <= 2))
 
 
-def scatter(d: Departure) -> None:
-    d.lasts_min = d.spread(3, LONGEST_MIN)
-    d.plain = d.lasts_min >= TICKS
-    d.scatter_m = np.where(d.plain, np.maximum(d.spread(250, 5000), 2500 / d.lasts_min), 0)
+def scatter(a: SyntheticAnomaly) -> None:
+    a.lasts_min = a.log_uniform(3, LONGEST_MIN)
+    a.label_mask = a.lasts_min >= TICKS
+    a.scatter_m = np.where(a.label_mask, np.maximum(a.log_uniform(250, 5000), 2500 / a.lasts_min), 0)
 
 
-def false_run(d: Departure) -> None:
+def false_run(a: SyntheticAnomaly) -> None:
     """Positions freeze, lag, run ahead or slide aside, while speed and course carry on."""
-    frozen = d.chance(0.45)
-    slide = d.speed_kn * KNOT_M_MIN * d.uniform(0.5, 1.5) * np.exp(1j * d.uniform(0, 2 * np.pi))
-    d.pace = 1 - (frozen & d.plain).astype(np.float32)
-    d.shift_m = ~frozen * slide * np.minimum(TICKS, d.lasts_min)
-    d.truthful[:] = False
+    frozen = a.chance(0.45)
+    slide = a.speed_kn * KNOT_M_MIN * a.uniform(0.5, 1.5) * np.exp(1j * a.uniform(0, 2 * np.pi))
+    a.pace = 1 - (frozen & a.label_mask).astype(np.float32)
+    a.shift_m = ~frozen * slide * np.minimum(TICKS, a.lasts_min)
+    a.truthful[:] = False
 
 
-def any_pace(d: Departure) -> None:
-    curve = d.curve(1.2)
-    faster, slower = np.maximum(d.spread(0.5, 2), 4 / d.speed_kn), d.uniform(0.5, 1.15)
-    d.pace = (1 + curve * np.where(curve > 0, faster, slower)).clip(0)
-    d.plain &= _lately(np.abs(d.pace - 1), 3) > 0.4
+def any_pace(a: SyntheticAnomaly) -> None:
+    curve = a.curve(1.2)
+    faster, slower = np.maximum(a.log_uniform(0.5, 2), 4 / a.speed_kn), a.uniform(0.5, 1.15)
+    a.pace = (1 + curve * np.where(curve > 0, faster, slower)).clip(0)
+    a.label_mask &= _lately(np.abs(a.pace - 1), 3) > 0.4
 
 
-def any_heading(d: Departure) -> None:
-    d.veer_deg = d.curve(1.0) * d.spread(40, 300)
-    d.plain &= _lately(d.veer_deg, 9) + _lately(-d.veer_deg, 9) > 35
-    d.slow_in_turns()
+def any_heading(a: SyntheticAnomaly) -> None:
+    a.veer_deg = a.curve(1.0) * a.log_uniform(40, 300)
+    a.label_mask &= _lately(a.veer_deg, 9) + _lately(-a.veer_deg, 9) > 35
+    a.slow_in_turns()
 
 
-def any_offset(d: Departure) -> None:
-    curve = d.curve(9)
+def any_offset(a: SyntheticAnomaly) -> None:
+    curve = a.curve(9)
     steepest = np.abs(np.gradient(curve, TICK_MIN, axis=1)).max(axis=1, keepdims=True)
-    aside_m = curve * np.minimum(d.spread(800, 5000), 1.2 * d.speed_kn * KNOT_M_MIN / steepest)
-    d.shift_m, d.truthful = 1j * aside_m, d.chance(0.8)
-    d.plain &= np.abs(aside_m) > 600
+    aside_m = curve * np.minimum(a.log_uniform(800, 5000), 1.2 * a.speed_kn * KNOT_M_MIN / steepest)
+    a.shift_m, a.truthful = 1j * aside_m, a.chance(0.8)
+    a.label_mask &= np.abs(aside_m) > 600
 
 
 def _lately(curves: Floats, minutes: float) -> Floats:
@@ -235,24 +234,24 @@ def _lately(curves: Floats, minutes: float) -> Floats:
     return maximum_filter1d(curves, 2 * half + 1, axis=1, mode="nearest", origin=half)
 
 
-def harmless(d: Departure) -> None:
-    """What a careful master does, so that the mere fact of a change is no sign."""
-    d.pace = 1 + d.hold(d.spread(1, 12), 0.5) * d.uniform(-0.25, 0.22) * d.chance(0.6)
-    d.veer_deg = d.hold(d.spread(1, 10), 0.8) * d.uniform(-1, 1) ** 3 * 14 * d.chance(0.4)
-    d.veer_deg *= np.minimum(1, 8 / d.lasts_min)
-    d.shift_m = 1j * d.hold(d.uniform(4, 18)) * d.uniform(-1, 1) * d.spread(30, 300) * d.chance(0.5)
+def harmless(a: SyntheticAnomaly) -> None:
+    """Small, normal changes, so that the network does not take every change for an anomaly."""
+    a.pace = 1 + a.hold(a.log_uniform(1, 12), 0.5) * a.uniform(-0.25, 0.22) * a.chance(0.6)
+    a.veer_deg = a.hold(a.log_uniform(1, 10), 0.8) * a.uniform(-1, 1) ** 3 * 14 * a.chance(0.4)
+    a.veer_deg *= np.minimum(1, 8 / a.lasts_min)
+    a.shift_m = 1j * a.hold(a.uniform(4, 18)) * a.uniform(-1, 1) * a.log_uniform(30, 300) * a.chance(0.5)
 
 
 @dataclass(frozen=True)
 class Family:
-    draw: Callable[[Departure], None]
+    draw: Callable[[SyntheticAnomaly], None]
     kind: Kind
     weight: float = 1.0
     needs_lane: bool = False
-    least_plain_steps: int = 7  # a window that only grazes the departure has no sure label
-    # Random curves that follow no manoeuvre. Against them the network learns the bounds of real traffic
-    # itself, which is what carries over to incidents that no family foresees.
-    formless: bool = False
+    least_labelled_steps: int = 7  # a window that holds less of the anomaly has no sure label
+    # It imitates no manoeuvre. From such curves the network learns the limits of real traffic, which helps
+    # it to find incidents that are like none of the families.
+    random_curve: bool = False
 
     @property
     def name(self) -> str:
@@ -270,11 +269,11 @@ FAMILIES = (
     Family(circle, Kind.COURSE, 0.8),
     Family(wander, Kind.COURSE, 0.5),
     Family(leave_lane, Kind.POSITION, 2.5, needs_lane=True),
-    Family(jump, Kind.POSITION, 0.6, least_plain_steps=4),
-    Family(scatter, Kind.POSITION, 0.2, least_plain_steps=4),
+    Family(jump, Kind.POSITION, 0.6, least_labelled_steps=4),
+    Family(scatter, Kind.POSITION, 0.2, least_labelled_steps=4),
     Family(false_run, Kind.POSITION, 0.3),
-    Family(any_pace, Kind.SPEED, 1.6, formless=True),
-    Family(any_heading, Kind.COURSE, 0.9, formless=True),
-    Family(any_offset, Kind.POSITION, 1.2, needs_lane=True, formless=True),
+    Family(any_pace, Kind.SPEED, 1.6, random_curve=True),
+    Family(any_heading, Kind.COURSE, 0.9, random_curve=True),
+    Family(any_offset, Kind.POSITION, 1.2, needs_lane=True, random_curve=True),
     Family(harmless, Kind.NORMAL, 2.2),
 )

@@ -1,7 +1,6 @@
-"""A trained anomaly detector: it scores tracks, and is stored as files."""
+"""A trained anomaly model: it gives each window a verdict, and describes the abnormal ones."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
@@ -14,18 +13,18 @@ from wakewatch.models.ais.tracks import Tracks
 from wakewatch.models.ais.windows import Windows
 from wakewatch.models.alerts import time_of
 from wakewatch.models.anomaly.calibration import Tail
-from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.episodes import Finding
 from wakewatch.models.anomaly.examples import real_examples
+from wakewatch.models.anomaly.inference import KERAS_FILE, ONNX_FILE, Outputs, TrainedNetwork
 from wakewatch.models.anomaly.kinds import Kind
-from wakewatch.models.anomaly.network import Layers, Outputs, Weights
 from wakewatch.models.anomaly.reasons import explain, false_position
 from wakewatch.models.anomaly.signals import Signals, follows, read_signals
 from wakewatch.models.columns import Columns, Flags, Floats, Ints
 from wakewatch.models.packing import Files, pack, unpack
 
-BEFORE_STEPS, FASTER_KN = 15, 3.0
-# Rarity is spread over the probabilities by this much, so that the clearest cases still differ in rank.
+BEFORE_STEPS = 15  # of the track before an anomaly, which its reason compares it with
+FASTER_KN = 3.0
+# Rarity is divided by this on its way to a probability, so that the clearest cases still differ in rank.
 RARITY_PER_LOGIT = 2.0
 
 
@@ -39,15 +38,10 @@ class Verdicts(Columns):
 
 @dataclass(frozen=True)
 class AnomalyModel:
-    layers: Layers
-    weights: Sequence[Weights]  # of the networks whose outputs are averaged
+    network: TrainedNetwork
     lanes: Lanes
     odds_tail: Tail
     surprise_tail: Tail
-
-    @property
-    def networks(self) -> Ensemble:
-        return Ensemble(self.layers, self.weights)
 
     def rarity(self, signals: Signals) -> Floats:
         """Positive where either signal is past its threshold."""
@@ -58,17 +52,17 @@ class AnomalyModel:
         needed = wanted | np.roll(wanted & follows(windows), -1)
         windows, wanted = windows[needed], wanted[needed]
         examples = real_examples(history.tracks, windows, history.declarations, self.lanes)
-        outputs = self.networks.run(examples, exactly=True)
+        outputs = self.network.predict(examples)
         signals = read_signals(outputs, examples)
         rarity = self.rarity(signals)
         abnormal = expit(rarity / RARITY_PER_LOGIT)
-        kinds = softmax(outputs.logits[signals.telling, 1:], axis=1)
+        kinds = softmax(outputs.logits[signals.clearer, 1:], axis=1)
         label = np.where(rarity > 0, kinds.argmax(axis=1) + 1, Kind.NORMAL).astype(np.int16)
         findings = []
         for i in np.flatnonzero(label * wanted):
             recognised = self.odds_tail.rarity(signals.odds[i]) > 0
-            window = signals.telling[i] if recognised else i
-            seen = Outputs(*(output[window, : windows.steps[window]] for output in outputs))
+            window = signals.clearer[i] if recognised else i
+            seen = Outputs(*(output[window, : windows.steps[window]] for output in outputs.arrays().values()))
             verdict = Kind(label[i]), float(abnormal[i]), bool(recognised)
             findings.append(self._finding(history.tracks, windows.row[window], seen, *verdict))
             if findings[-1].label != label[i]:
@@ -80,10 +74,10 @@ class AnomalyModel:
     def _finding(
         self, tracks: Tracks, row: int, seen: Outputs, kind: Kind, score: float, recognised: bool
     ) -> Finding:
-        """`seen` are one window's outputs. An anomaly that is not `recognised` was only a surprise."""
+        """`seen` are one window's outputs. It is `recognised` if its odds passed their threshold."""
         steps = len(seen.attention)
         if recognised:
-            flagged = np.flatnonzero(seen.odd_logits >= min(0, seen.odd_logits.max() - 1))
+            flagged = np.flatnonzero(seen.step_logits >= min(0, seen.step_logits.max() - 1))
         else:
             flagged = np.flatnonzero(seen.surprise >= seen.surprise.max() / 2)
         jumps = np.flatnonzero(tracks.jump_m[row : row + steps])
@@ -99,7 +93,7 @@ class AnomalyModel:
             mmsi=int(tracks.mmsi[row]),
             label=kind.value,
             score=score,
-            started_at=time_of(odd.minute[0] - 1),  # a step tells of the minute that led to it
+            started_at=time_of(odd.minute[0] - 1),  # a step describes the minute before it
             ended_at=time_of(odd.minute[-1]),
             key_at=time_of(odd.minute[key]),
             longitude=float(odd.lon[key]),
@@ -110,20 +104,16 @@ class AnomalyModel:
         )
 
     def files(self) -> Files:
-        parts = {name: asdict(getattr(self, name)) for name in ("layers", "odds_tail", "surprise_tail")}
+        tails = {"odds_tail": asdict(self.odds_tail), "surprise_tail": asdict(self.surprise_tail)}
         return {
-            "model.json": json.dumps(parts).encode(),
-            **{f"weights.{i}.npz": pack(weights) for i, weights in enumerate(self.weights)},
+            KERAS_FILE: self.network.keras_file,
+            ONNX_FILE: self.network.onnx_file,
             "lanes.npz": pack(self.lanes.arrays()),
+            "model.json": json.dumps(tails).encode(),
         }
 
     @classmethod
     def from_files(cls, files: Files) -> Self:
-        parts = json.loads(files["model.json"])
-        return cls(
-            Layers(tuple(parts["layers"]["gru"]), tuple(parts["layers"]["dense"])),
-            [unpack(files[name]) for name in sorted(files) if name.startswith("weights.")],
-            Lanes(**unpack(files["lanes.npz"])),
-            Tail(**parts["odds_tail"]),
-            Tail(**parts["surprise_tail"]),
-        )
+        tails, lanes = json.loads(files["model.json"]), Lanes(**unpack(files["lanes.npz"]))
+        network = TrainedNetwork(files[KERAS_FILE], files[ONNX_FILE])
+        return cls(network, lanes, Tail(**tails["odds_tail"]), Tail(**tails["surprise_tail"]))

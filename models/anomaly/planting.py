@@ -1,4 +1,4 @@
-"""Plants departures in real reports, which then become tracks like any others."""
+"""Plants synthetic anomalies in copies of real reports, which then become tracks like any others."""
 
 from dataclasses import dataclass
 
@@ -9,22 +9,22 @@ from wakewatch.models.ais.geometry import KNOT_M_MIN, moved, offset_m, wrap
 from wakewatch.models.ais.lanes import Lanes, Usual
 from wakewatch.models.ais.tracks import Reports, Tracks, clean
 from wakewatch.models.anomaly.kinds import STEP_CONTEXT_MIN, STEPS
-from wakewatch.models.anomaly.manoeuvres import AFTER_MIN, TICK_MIN, TICKS, Departure, Family
+from wakewatch.models.anomaly.manoeuvres import AFTER_MIN, TICK_MIN, TICKS, Family, SyntheticAnomaly
 from wakewatch.models.columns import Columns, Complexes, Flags, Floats, Ints, ranges, vessel_time_key
 
-# Departures begin on passage: after and before a spell at a fairly even speed. Anywhere else a stop or a
+# Anomalies begin on passage: after and before a period at a fairly even speed. Anywhere else a stop or a
 # turn could be ordinary work, and the label would be a guess.
 STEADY_BEFORE_MIN, STEADY_AFTER_MIN = 12, 20
 LEAST_SPEED_KN, EVEN_SPEED = 4.0, 0.7
 LANE_PASSAGES = 2.0
-THIN_WATER_WEIGHT = 0.15
+OUTSIDE_LANE_WEIGHT = 0.15
 PATH_BEFORE_MIN, PATH_AFTER_MIN = 50, 110  # the real path that a faster or returning vessel may need
 LEAD_MIN = STEPS + STEP_CONTEXT_MIN
 
 
 @dataclass(frozen=True)
 class Sites(Columns):
-    """Steps at which a departure may begin."""
+    """Steps at which an anomaly may begin."""
 
     row: Ints
     in_lane: Flags
@@ -38,12 +38,12 @@ class Planted:
     reports: Reports
     source_mmsi: Ints
     onset_minute: Ints
-    plain: Flags  # [case, minute from the onset]
+    label_mask: Flags  # [case, minute from the onset]
 
-    def plain_steps(self, tracks: Tracks) -> Flags:
-        """Which steps of these reports' tracks are plainly part of the departure."""
+    def labelled_steps(self, tracks: Tracks) -> Flags:
+        """Which steps of these reports' tracks are labelled abnormal."""
         since_min = tracks.minute - self.onset_minute[tracks.mmsi]
-        return self.plain[tracks.mmsi, np.clip(since_min, 0, self.plain.shape[1] - 1)]
+        return self.label_mask[tracks.mmsi, np.clip(since_min, 0, self.label_mask.shape[1] - 1)]
 
 
 def find_sites(tracks: Tracks, lanes: Lanes) -> Sites:
@@ -62,7 +62,7 @@ def find_sites(tracks: Tracks, lanes: Lanes) -> Sites:
         usual = lanes.near(each, each.mmsi, np.zeros(len(rows), np.int8)).usual[:, 1]
         aligned.append(usual[:, Usual.ALONG] + usual[:, Usual.AGAINST])
     in_lane = np.minimum(*aligned) > LANE_PASSAGES
-    return Sites(rows, in_lane, np.where(in_lane, 1, THIN_WATER_WEIGHT))
+    return Sites(rows, in_lane, np.where(in_lane, 1, OUTSIDE_LANE_WEIGHT))
 
 
 def draw_sites(sites: Sites, family: Family, count: int, rng: np.random.Generator) -> Ints:
@@ -72,23 +72,23 @@ def draw_sites(sites: Sites, family: Family, count: int, rng: np.random.Generato
 
 def plant(reports: Reports, tracks: Tracks, rows: Ints, family: Family, rng: np.random.Generator) -> Planted:
     """One case of the family at each row of the tracks, which were built from these clean reports."""
-    d = Departure(tracks.speed_kn[rows], rng)
-    family.draw(d)
+    a = SyntheticAnomaly(tracks.speed_kn[rows], rng)
+    family.draw(a)
     onset = tracks[rows]
     path = _Path(tracks, rows)
 
     # Positions and velocities are complex: north + i east, so that an angle is a course.
-    progress_min = (np.cumsum(d.pace, axis=1) - d.pace[:, :1]) * TICK_MIN
-    turned = np.exp(1j * np.radians(d.veer_deg))
+    progress_min = (np.cumsum(a.pace, axis=1) - a.pace[:, :1]) * TICK_MIN
+    turned = np.exp(1j * np.radians(a.veer_deg))
     position = _at(path.position_m, progress_min + PATH_BEFORE_MIN)
     position = np.cumsum(np.diff(position, axis=1, prepend=0) * turned, axis=1)
-    shift_m = d.shift_m * np.exp(1j * np.radians(onset.course_deg))[:, None]
+    shift_m = a.shift_m * np.exp(1j * np.radians(onset.course_deg))[:, None]
     position += shift_m
-    velocity = _at(path.velocity_kn, progress_min + PATH_BEFORE_MIN) * d.pace * turned
+    velocity = _at(path.velocity_kn, progress_min + PATH_BEFORE_MIN) * a.pace * turned
     velocity += np.gradient(shift_m, TICK_MIN, axis=1) / KNOT_M_MIN
     on_path = (progress_min >= -path.before_min[:, None]) & (progress_min <= path.after_min[:, None])
     known_min = np.minimum(np.logical_and.accumulate(on_path, axis=1).sum(axis=1) * TICK_MIN, path.after_min)
-    end_min = np.minimum(known_min - TICK_MIN, d.lasts_min[:, 0] + AFTER_MIN)
+    end_min = np.minimum(known_min - TICK_MIN, a.lasts_min[:, 0] + AFTER_MIN)
 
     real, case = _stretches(reports, onset, end_min, rng)
     minutes = real.time_s / 60 - onset.minute[case]
@@ -97,27 +97,28 @@ def plant(reports: Reports, tracks: Tracks, rows: Ints, family: Family, rng: np.
     tick = minutes / TICK_MIN
 
     # Each report keeps its own error about the smooth track, more or less of it, and gains a little.
-    def blur(size: Floats) -> Floats:
+    def noise(size: Floats) -> Floats:
         return size * (rng.standard_normal(len(case)) + 1j * rng.standard_normal(len(case)))
 
     east, north = offset_m(onset.lon[case], onset.lat[case], was.lon, was.lat)
-    kept = d.uniform(-0.3, 2).clip(0)[case, 0] * np.minimum(np.abs(_at(d.pace, tick, case)), 1)
+    kept = a.uniform(-0.3, 2).clip(0)[case, 0] * np.minimum(np.abs(_at(a.pace, tick, case)), 1)
     error_m = north + 1j * east - _at(path.position_m, minutes + PATH_BEFORE_MIN, case)
     nearest_tick = np.ceil(tick).astype(np.intp)
     fix = _at(position - shift_m, tick, case) + kept * error_m * _at(turned, tick, case)
-    fix += np.where(d.truthful[case, 0], _at(shift_m, tick, case), shift_m[case, nearest_tick])
-    fix += blur(d.spread(0.3, 15)[case, 0] + d.scatter_m[case, nearest_tick])
+    fix += np.where(a.truthful[case, 0], _at(shift_m, tick, case), shift_m[case, nearest_tick])
+    fix += noise(a.log_uniform(0.3, 15)[case, 0] + a.scatter_m[case, nearest_tick])
     real.lon[late], real.lat[late] = moved(onset.lon[case], onset.lat[case], fix.imag, fix.real)
 
     error_kn = was.sog * np.exp(1j * np.radians(was.cog))
     error_kn -= _at(path.velocity_kn, minutes + PATH_BEFORE_MIN, case)
-    motion = _at(velocity, tick, case) + np.nan_to_num(kept * error_kn) + blur(d.spread(0.01, 0.2)[case, 0])
-    # Through a quick turn the speed holds, though the mean of two velocities would dip.
-    told = d.truthful[case, 0]
-    real.sog[late] = np.where(told & ~np.isnan(was.sog), np.abs(motion).round(1), was.sog)
-    real.cog[late] = np.where(told & ~np.isnan(was.cog), np.angle(motion, deg=True) % 360, was.cog)
+    motion = (
+        _at(velocity, tick, case) + np.nan_to_num(kept * error_kn) + noise(a.log_uniform(0.01, 0.2)[case, 0])
+    )
+    truthful = a.truthful[case, 0]
+    real.sog[late] = np.where(truthful & ~np.isnan(was.sog), np.abs(motion).round(1), was.sog)
+    real.cog[late] = np.where(truthful & ~np.isnan(was.cog), np.angle(motion, deg=True) % 360, was.cog)
     return Planted(
-        clean(real), onset.mmsi, onset.minute, d.plain[:, :: round(1 / TICK_MIN)] & (TICKS[::4] > 0)
+        clean(real), onset.mmsi, onset.minute, a.label_mask[:, :: round(1 / TICK_MIN)] & (TICKS[::4] > 0)
     )
 
 

@@ -1,4 +1,7 @@
-"""The two signals behind a verdict: the network's odds of an anomaly, and its surprise."""
+"""Computes the two signals behind a verdict from the network's outputs.
+
+`odds` is the log-odds of an anomaly. `surprise` is how far the vessel's motion was from the forecast.
+"""
 
 from dataclasses import dataclass
 
@@ -8,31 +11,31 @@ from scipy.special import logsumexp
 from wakewatch.models.ais.ships import ShipClass
 from wakewatch.models.ais.windows import Windows
 from wakewatch.models.anomaly.examples import Examples
+from wakewatch.models.anomaly.inference import Outputs
 from wakewatch.models.anomaly.kinds import WINDOWING
-from wakewatch.models.anomaly.network import Outputs
 from wakewatch.models.columns import Flags, Floats, Ints, vessel_time_key
 
-# Log-odds taken off where stopping, turning and racing are the ordinary business of the type.
-# Passenger ships get less than none: ferries teach the network to forgive much, and many lives are aboard.
-_LEEWAY = {
+# Subtracted from the log-odds of classes that stop, turn and speed up in their daily work. Passenger ships
+# have it added: the network has learned from ferries that much is normal, and many lives are aboard.
+_ALLOWANCE = {
     ShipClass.PLEASURE: 3.0,
     ShipClass.FISHING: 2.0,
     ShipClass.OTHER: 1.0,
     ShipClass.UNKNOWN: 1.0,
     ShipClass.PASSENGER: -1.0,
 }
-LEEWAY = np.array([_LEEWAY.get(each, 0.0) for each in ShipClass], np.float32)
-# And where no window before bears a window out.
-ALONE_LEEWAY = 2.0
+ALLOWANCE = np.array([_ALLOWANCE.get(each, 0.0) for each in ShipClass], np.float32)
+# Subtracted where there is no window before to confirm a window.
+SINGLE_WINDOW_ALLOWANCE = 2.0
 
 
 @dataclass(frozen=True)
 class Signals:
-    """A window is weighed with the one before it, since a true episode shows in both and a fluke in one."""
+    """Each is the mean of a window and the one before it, because a true anomaly shows in both."""
 
     odds: Floats
     surprise: Floats
-    telling: Ints  # which of the two is the odder, and so tells what happened
+    clearer: Ints  # the one of the two windows with the higher odds, which gives the kind and the reason
 
 
 def follows(windows: Windows) -> Flags:
@@ -44,10 +47,10 @@ def read_signals(outputs: Outputs, examples: Examples) -> Signals:
     own, paired = np.arange(len(examples)), follows(examples.windows)
     before = own - paired
     odds = logsumexp(outputs.logits[:, 1:], axis=1) - outputs.logits[:, 0]
-    # At rest, it is only the fix that wanders.
+    # Steps at rest are left out, since their motion is only the error of the position.
     surprise = (outputs.surprise * examples.under_way).mean(axis=1)
     return Signals(
-        (odds + odds[before]) / 2 - ALONE_LEEWAY * ~paired - LEEWAY[examples.ship_class],
+        (odds + odds[before]) / 2 - SINGLE_WINDOW_ALLOWANCE * ~paired - ALLOWANCE[examples.ship_class],
         (surprise + surprise[before] * paired) / 2,
         np.where(odds[before] > odds, before, own),
     )

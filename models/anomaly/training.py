@@ -1,30 +1,29 @@
-"""From history to a calibrated anomaly model."""
+"""Trains an anomaly model on a history: builds the examples, searches, trains, and sets the thresholds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from wakewatch.models.ais.history import History
+from wakewatch.models.anomaly.architecture import Architecture
+from wakewatch.models.anomaly.budget import TrainingBudget
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
-from wakewatch.models.anomaly.effort import Effort
-from wakewatch.models.anomaly.ensemble import Ensemble
-from wakewatch.models.anomaly.lessons import Spread
-from wakewatch.models.anomaly.material import Material, gather
+from wakewatch.models.anomaly.dataset import Dataset, build_dataset
+from wakewatch.models.anomaly.inference import TrainedNetwork
+from wakewatch.models.anomaly.jobs import Workers
 from wakewatch.models.anomaly.model import AnomalyModel
-from wakewatch.models.anomaly.search import Workshop, layers_of
+from wakewatch.models.anomaly.search import ArchitectureSearch
 from wakewatch.models.anomaly.settings import AnomalySettings
 from wakewatch.models.anomaly.signals import read_signals
-from wakewatch.models.anomaly.trials import score_classes
+from wakewatch.models.anomaly.validation import score_classes
+from wakewatch.models.detector import TrainingJob
 from wakewatch.models.genetic import Chromosome
-from wakewatch.models.progress import OnProgress, silent
 
 SURPRISE_SHARE = 0.02  # of the alert budget
 
 
 @dataclass(frozen=True)
 class AnomalyMetrics:
-    """Measured on the held-out vessels, which set the threshold but taught the network nothing."""
+    """Measured on the held-out vessels, which set the thresholds and are left out of training."""
 
     labels: str
     layers: str
@@ -48,54 +47,43 @@ class AnomalyMetrics:
         )
 
 
-def calibrated(networks: Ensemble, material: Material, per_1000_hours: float) -> tuple[AnomalyModel, float]:
+def calibrate(network: TrainedNetwork, dataset: Dataset, per_1000_hours: float) -> tuple[AnomalyModel, float]:
     """The model, and its alerts per 1,000 hours under way on the real traffic that set its thresholds."""
-    ordinary, hours = material.ordinary, material.held_out_hours
-    signals = read_signals(networks.run(ordinary), ordinary)
-    model = AnomalyModel(
-        networks.layers,
-        networks.weights,
-        material.lanes,
-        fit_tail(signals.odds, ordinary.windows, hours, per_1000_hours * (1 - SURPRISE_SHARE)).of_log_odds(
-            float(signals.odds.max())
-        ),
-        fit_tail(signals.surprise, ordinary.windows, hours, per_1000_hours * SURPRISE_SHARE),
+    real, hours = dataset.held_out[dataset.held_out.real], dataset.held_out_hours
+    signals = read_signals(network.predict(real), real)
+    odds = fit_tail(signals.odds, real.windows, hours, per_1000_hours * (1 - SURPRISE_SHARE))
+    surprise = fit_tail(signals.surprise, real.windows, hours, per_1000_hours * SURPRISE_SHARE)
+    model = AnomalyModel(network, dataset.lanes, odds.of_log_odds(float(signals.odds.max())), surprise)
+    return model, float(1000 * (peaks(model.rarity(signals), real.windows) > 0).sum() / hours)
+
+
+def train(job: TrainingJob[AnomalySettings]) -> tuple[AnomalyModel, AnomalyMetrics]:
+    settings, rng = job.settings, np.random.default_rng(job.seed)
+    budget = TrainingBudget(settings.training_minutes)
+    job.on_progress("Lanes and examples", 0)
+    dataset = build_dataset(job.history, settings, rng)
+    job.on_progress("Lanes and examples", 1)
+    budget.begin_training()
+
+    workers = Workers(job.cluster, settings, job.seed) if job.cluster else None
+    search = ArchitectureSearch(
+        dataset.train_set, dataset.validation_set, budget, rng, job.on_progress, workers
     )
-    return model, float(1000 * (peaks(model.rarity(signals), ordinary.windows) > 0).sum() / hours)
+    candidates = search.evolve(settings.population, settings.generations, job.earlier_winners)
+    genes, weights = search.pick_winner(candidates)
+    network = search.train_winner(Architecture.of(genes), weights)
 
-
-def train(
-    history: History,
-    settings: AnomalySettings,
-    seed: int,
-    earlier_winners: Sequence[Chromosome] = (),
-    on_progress: OnProgress = silent,
-    spread: Spread | None = None,
-) -> tuple[AnomalyModel, AnomalyMetrics]:
-    effort, rng = Effort(settings.training_minutes), np.random.default_rng(seed)
-    on_progress("Lanes and examples", 0)
-    material = gather(history, settings, rng)
-    on_progress("Lanes and examples", 1)
-    effort.begin_training()
-
-    workshop = Workshop(material.training, material.validation, effort, rng, on_progress, spread)
-    shared = workshop.share_weights()
-    search = workshop.search(shared, settings.population, settings.generations, earlier_winners)
-    genes, weights = workshop.halve(shared, search)
-    layers = layers_of(genes)
-    networks = workshop.finish(layers, weights)
-
-    model, alert_rate = calibrated(networks, material, settings.alerts_per_1000_hours)
-    classes = score_classes(networks, material.held_out)
+    model, alert_rate = calibrate(network, dataset, settings.alerts_per_1000_hours)
+    classes = score_classes(network, dataset.held_out)
     return model, AnomalyMetrics(
         labels=settings.labels,
-        layers=str(layers),
+        layers=str(Architecture.of(genes)),
         chromosome=genes,
-        candidates=len(search.fitness),
-        best_fitness_by_generation=search.best_by_generation,
-        cut_short=effort.cut_short,
-        held_out_vessels=len(np.unique(material.ordinary.windows.mmsi)),
-        held_out_hours=material.held_out_hours,
+        candidates=len(candidates.fitness),
+        best_fitness_by_generation=candidates.best_by_generation,
+        cut_short=budget.cut_short,
+        held_out_vessels=len(np.unique(dataset.held_out.windows.mmsi[dataset.held_out.real])),
+        held_out_hours=dataset.held_out_hours,
         alerts_per_1000_hours=alert_rate,
         accuracy=classes.accuracy,
         macro_f1=classes.macro_f1,

@@ -19,16 +19,17 @@ from wakewatch.store.engine import database, driver
 
 @pytest.fixture(scope="session")
 def _unhurried():
-    """Counted work, however slow the machine, and few depths, since each takes seconds to compile."""
-    from wakewatch.models.anomaly import material, search, training
+    """Counted work, however slow the machine, and small networks of one depth, which leaves one finalist."""
+    from wakewatch.models.anomaly import search, training
     from wakewatch.models.evaluation import anomaly as comparison
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "Effort", partial(training.Effort, by_the_clock=False))
-        shallow = replace(search.GENOME, high=(2, 1, *search.GENOME.high[2:]))
+        patch.setattr(training, "TrainingBudget", partial(training.TrainingBudget, has_deadlines=False))
+        small = replace(search.GENOME, high=(1, 1, *[36] * 8))
         for module in (search, comparison):
-            patch.setattr(module, "GENOME", shallow)
-        patch.setattr(material, "VALIDATION_WINDOWS", 512)
+            patch.setattr(module, "GENOME", small)
+        patch.setattr(search, "FIRST_CANDIDATES", search.FIRST_CANDIDATES[:1])
+        patch.setattr(search, "SAMPLE_WINDOWS", 512)
         yield
 
 
@@ -68,7 +69,8 @@ def trained(prefect, server, port, tmp_path_factory):
         connection.execute(text("CREATE DATABASE trained TEMPLATE template"))
     settings = Settings(
         database_url=str(server.url.set(database="trained")),
-        anomaly=AnomalySettings(training_minutes=2, population=3, generations=2),
+        # So short a training needs a lower threshold to find every planted case.
+        anomaly=AnomalySettings(training_minutes=0.3, alerts_per_1000_hours=8, population=2, generations=1),
         imitation=ImitationSettings(population=2, generations=1),
     )
     port.write_csv(path := tmp_path_factory.mktemp("port") / "port.csv")

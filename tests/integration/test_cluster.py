@@ -8,16 +8,19 @@ import pytest
 from distributed import LocalCluster
 from outcomes import assert_as_if_scored_at_once, waiting_backend
 
-from wakewatch import cluster
 from wakewatch.config.settings import Settings
 from wakewatch.errors import UnreachableError
 from wakewatch.flows.score import score
-from wakewatch.models.anomaly.effort import Effort
-from wakewatch.models.anomaly.lessons import Lesson, Schedule, give_here
-from wakewatch.models.anomaly.material import gather
-from wakewatch.models.anomaly.network import Layers, fresh_weights
+from wakewatch.models.anomaly.architecture import Architecture
+from wakewatch.models.anomaly.budget import TrainingBudget
+from wakewatch.models.anomaly.dataset import build_dataset
+from wakewatch.models.anomaly.fitting import FitJob
+from wakewatch.models.anomaly.jobs import Workers, run_in_threads
+from wakewatch.models.anomaly.network import build_network
+from wakewatch.models.anomaly.search import FINAL
 from wakewatch.models.progress import silent
 from wakewatch.periods import ALL_TIME
+from wakewatch.training.candidate import DaskCluster
 from wakewatch.training.sampling import Sample, pull_sample
 
 
@@ -32,22 +35,21 @@ def workers():
         yield local
 
 
-def test_lessons_on_workers_give_the_weights_of_lessons_here(workers, bureau, monkeypatch):
+def test_training_on_workers_gives_the_weights_of_training_here(workers, bureau, monkeypatch):
     monkeypatch.setenv("WAKEWATCH_DASK_SCHEDULER", workers.scheduler_address)
     monkeypatch.setenv("WAKEWATCH_ANOMALY__TRAINING_MINUTES", "0.1")
-    settings, sample, layers = Settings(), Sample([ALL_TIME], 1), Layers((32,), (32,))
-    weights, plan = (
-        fresh_weights(layers.shapes(), np.random.default_rng(0)),
-        Schedule("", 9, Effort(1, False), 1),
-    )
-    lessons = [Lesson(layers, weights, plan, seed, rough) for seed, rough in ((1, False), (2, True))]
-    material = gather(pull_sample(settings, sample), settings.anomaly, np.random.default_rng(settings.seed))
+    settings, sample, layers = Settings(), Sample([ALL_TIME], 1), Architecture((32,), (32,))
+    weights, budget = build_network(layers).get_weights(), TrainingBudget(1, has_deadlines=False)
+    jobs = [FitJob(layers, weights, FINAL, 9, budget, seed, noisy) for seed, noisy in ((1, False), (2, True))]
+    rng = np.random.default_rng(settings.seed)
+    dataset = build_dataset(pull_sample(settings, sample), settings.anomaly, rng)
+    remote = Workers(DaskCluster(settings, sample), settings.anomaly, settings.seed)
 
-    there = cluster.give_lessons(settings, sample, lessons, material.training)
+    there = remote.run(jobs, dataset.train_set)
 
-    assert cluster.give_lessons(settings, sample, lessons, material.held_out) is None
-    for theirs, ours in zip(there, give_here(lessons, material.training, silent), strict=True):
-        assert not np.array_equal(ours.weights["gru0.input"], weights["gru0.input"])
+    assert remote.run(jobs, dataset.held_out) is None
+    for theirs, ours in zip(there, run_in_threads(jobs, dataset.train_set, silent), strict=True):
+        assert not np.array_equal(ours.weights[0], weights[0])
         np.testing.assert_equal(theirs.weights, ours.weights)
 
 

@@ -51,7 +51,7 @@ def survey_run(mmsi, start, rng):
 def test_a_dismissed_pattern_stops_alerting_while_planted_anomalies_are_still_found(
     settings, engine, load, port, monkeypatch
 ):
-    for name, value in {"TRAINING_MINUTES": "1.5", "POPULATION": "2", "GENERATIONS": "1"}.items():
+    for name, value in {"TRAINING_MINUTES": "0.3", "POPULATION": "2", "GENERATIONS": "1"}.items():
         monkeypatch.setenv(f"WAKEWATCH_ANOMALY__{name}", value)
     rng = np.random.default_rng(0)
     load(

@@ -156,7 +156,7 @@ def test_an_ageing_model_is_replaced_where_no_hours_can_compare(engine, port, mo
 def test_neither_a_crash_of_the_other_training_nor_a_rival_of_another_format_stops_one(
     engine, monkeypatch, few_trees
 ):
-    monkeypatch.setattr(anomaly_training, "gather", lambda *_: 1 / 0)
+    monkeypatch.setattr(anomaly_training, "build_dataset", lambda *_: 1 / 0)
     execute(engine, "UPDATE wakewatch.models SET format = 0")
 
     with pytest.raises(WakewatchError, match="anomaly model failed: ZeroDivisionError"):

@@ -130,7 +130,7 @@ def test_a_jump_after_a_dismissed_turn_is_a_new_alert_that_points_to_it(bureau, 
             True,
         )
         assert (new.kind, new.status, new.follows_alert_id) == ("position", "open", turn)
-        assert new.reason.startswith("position jumped 44.")
+        assert new.reason.startswith("Its position jumped 44.")
     assert f"Follows: alert {turn}" in run("alerts", new.alert_id)
 
 

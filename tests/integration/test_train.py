@@ -11,9 +11,8 @@ from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.flows.train import train
-from wakewatch.models.anomaly import search
 from wakewatch.models.anomaly import training as anomaly_training
-from wakewatch.models.anomaly.effort import Effort
+from wakewatch.models.anomaly.budget import TrainingBudget
 from wakewatch.periods import ALL_TIME
 from wakewatch.source.reader import open_source
 from wakewatch.training.sampling import pull_sample, sample_of
@@ -47,8 +46,7 @@ def test_without_types_one_model_is_trained_and_the_other_explained(engine, load
 
 def test_a_budget_that_ends_before_the_training_stores_no_model(load, port, monkeypatch):
     load(port.reports)
-    monkeypatch.setattr(anomaly_training, "Effort", Effort)
-    monkeypatch.setattr(search, "FINAL_BY", 0)
+    monkeypatch.setattr(anomaly_training, "TrainingBudget", lambda minutes: TrainingBudget(minutes / 1000))
 
     with pytest.raises(WakewatchError, match=r"time for only \d% of the training"):
         train(only="anomaly")

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from wakewatch.flows.score import score
 from wakewatch.ingest.load import ingest_file
 from wakewatch.store.backup import restore
 from wakewatch.store.engine import database
+from wakewatch.store.models import UnusableModelError, load_model
+from wakewatch.store.session import connect
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("released/*/backup.dump"))
 SIMULATED_DAY = datetime(2024, 6, 1, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UTC)
@@ -25,7 +28,10 @@ SIMULATED_DAY = datetime(2024, 6, 1, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UT
 RELATIONS = """SELECT format('%I.%I', table_schema, table_name),
         string_agg(quote_ident(column_name), ',' ORDER BY ordinal_position)
     FROM information_schema.columns
-    WHERE table_schema IN ('ais', 'reporting', 'wakewatch') AND table_name <> 'schema_version' GROUP BY 1"""
+    WHERE table_schema IN ('ais', 'reporting', 'wakewatch') AND table_name <> 'schema_version'
+        AND (table_name, column_name) <> ('models', 'format') GROUP BY 1"""
+# Converting an anomaly model raises its format, and adds these files.
+ADDED_ROWS = {"wakewatch.model_files": "name IN ('network.keras', 'network.onnx')"}
 # Its values follow the clock, and the problems that today's version knows of.
 OF_THE_MOMENT = "reporting.health"
 CUSTOMERS_VIEW = """CREATE VIEW public.briefing AS SELECT a.*, v.window_id, v.verdict, v.p_speed
@@ -57,8 +63,11 @@ def as_released(server, template, release):
 
 
 def rows(engine, relations):
-    query = "SELECT ROW({1})::text AS row FROM {0} WHERE '{0}' <> '{2}' ORDER BY 1"
-    return {name: read(engine, query.format(name, columns, OF_THE_MOMENT)) for name, columns in relations}
+    query = "SELECT ROW({1})::text AS row FROM {0} WHERE '{0}' <> '{2}' AND NOT ({3}) ORDER BY 1"
+    return {
+        name: read(engine, query.format(name, columns, OF_THE_MOMENT, ADDED_ROWS.get(name, "false")))
+        for name, columns in relations
+    }
 
 
 def assert_same_verdicts(engine, release):
@@ -94,6 +103,38 @@ def test_a_restore_and_an_upgrade_in_place_keep_every_row_and_the_customers_view
                 assert_frame_equal(after, before[name], obj=name)
     assert len(briefing)
     assert_frame_equal(read(as_released, "TABLE briefing ORDER BY alert_id, window_id"), briefing)
+
+
+def test_a_damaged_model_keeps_its_files_and_the_others_are_converted(as_released):
+    execute(
+        as_released,
+        """INSERT INTO wakewatch.models
+            (version, detector, format, is_current, data_since, data_until, metrics)
+            OVERRIDING SYSTEM VALUE VALUES (0, 'anomaly', 1, false, now(), now(), '{}');
+        INSERT INTO wakewatch.model_files
+            SELECT 0, name, substr(content, 1, 999) FROM wakewatch.model_files WHERE version = 1""",
+    )
+    files = "SELECT name, md5(content) FROM wakewatch.model_files WHERE version = 0 ORDER BY name"
+    before = read(as_released, files)
+
+    with connect(Settings(database_url=str(as_released.url))) as connection:
+        assert len(load_model(connection, "anomaly", 1).lanes)
+        with pytest.raises(UnusableModelError, match=r"Model 0 is in format 1.*`wakewatch train`"):
+            load_model(connection, "anomaly", 0)
+
+    assert len(before)
+    assert_frame_equal(read(as_released, files), before)
+
+
+def test_an_upgrade_with_no_model_to_convert_does_not_load_tensorflow(as_released, monkeypatch):
+    execute(as_released, "DELETE FROM wakewatch.model_files WHERE version = 1")
+    monkeypatch.setenv("WAKEWATCH_DATABASE_URL", str(as_released.url))
+    command = [sys.executable, "-X", "importtime", "-c", "from wakewatch.cli import main; main()", "models"]
+
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+
+    assert "alembic" in loaded
+    assert "tensorflow" not in loaded
 
 
 def test_the_stored_models_score_later_traffic_as_the_release_did(prefect, settings, release):

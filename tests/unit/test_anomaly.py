@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from voyages import NOON, northbound, tracks_of
 
 from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m
@@ -13,20 +13,16 @@ from wakewatch.models.ais.lanes import learn_lanes
 from wakewatch.models.ais.ships import Declarations
 from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 from wakewatch.models.ais.windows import Windows, cut_windows
-from wakewatch.models.anomaly import numpy_ops
+from wakewatch.models.anomaly.budget import TrainingBudget
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
-from wakewatch.models.anomaly.effort import Effort
-from wakewatch.models.anomaly.ensemble import Ensemble
 from wakewatch.models.anomaly.episodes import DURATION, Finding, join_episodes
 from wakewatch.models.anomaly.examples import real_examples
-from wakewatch.models.anomaly.features import SIDEWAYS, describe_steps
-from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
+from wakewatch.models.anomaly.features import SIDEWAYS, step_features
+from wakewatch.models.anomaly.kinds import WINDOWING, Kind
+from wakewatch.models.anomaly.labels import label_by_thresholds
 from wakewatch.models.anomaly.manoeuvres import FAMILIES
-from wakewatch.models.anomaly.network import Layers, forward, fresh_weights, gru, inherit
 from wakewatch.models.anomaly.planting import plant
 from wakewatch.models.anomaly.reasons import explain
-from wakewatch.models.anomaly.runtime import tf
-from wakewatch.models.anomaly.thresholds import label_by_thresholds
 
 NO_TYPES = Declarations(*np.zeros((3, 0), int))
 FAMILY = {family.name: family for family in FAMILIES}
@@ -56,7 +52,7 @@ def test_planting_leaves_the_track_before_the_onset_as_it_was(name):
     before = tracks[tracks.minute <= changed.onset_minute[0]]
 
     assert_allclose(before.lat, northbound(200).lat[before.minute - NOON // 60])
-    assert changed.plain.any(axis=1).mean() >= (0.7 if FAMILY[name].formless else 1)
+    assert changed.label_mask.any(axis=1).mean() >= (0.7 if FAMILY[name].random_curve else 1)
 
 
 @pytest.mark.parametrize("name", [name for name, family in FAMILY.items() if family.kind != Kind.POSITION])
@@ -77,7 +73,7 @@ def test_planted_manoeuvres_move_as_their_speed_and_course_say(name):
 )
 def test_planted_speeds_are_what_their_names_say(name, low_kn, high_kn):
     changed, tracks = planted(name)
-    low, high = np.quantile(tracks.speed_kn[changed.plain_steps(tracks)], [0.2, 0.8])
+    low, high = np.quantile(tracks.speed_kn[changed.labelled_steps(tracks)], [0.2, 0.8])
 
     assert low_kn <= low <= high <= high_kn
 
@@ -91,45 +87,11 @@ def test_mirroring_the_sea_flips_exactly_the_sideways_features():
             tracks_of(replace(r, lon=side * r.lon, cog=side * r.cog % 360)) for r in (own, fleet)
         )
         rows = np.arange(len(tracks))
-        seen.append(describe_steps(tracks, rows, tracks.mmsi, rows * 0, learn_lanes(others, NO_TYPES)))
+        seen.append(step_features(tracks, rows, tracks.mmsi, rows * 0, learn_lanes(others, NO_TYPES)))
     seen[1][:, SIDEWAYS] *= -1
 
     assert np.abs(seen[0][:, SIDEWAYS]).max(axis=0).min() > 0.1
     assert_allclose(seen[0], seen[1], atol=0.02)
-
-
-def test_the_gru_computes_what_keras_does():
-    import keras
-
-    rng = np.random.default_rng(0)
-    inputs, kernel, recurrent, bias = (
-        rng.standard_normal(shape, np.float32) / 2 for shape in [(STEPS, 5, 7), (7, 3, 4), (4, 3, 4), (3, 4)]
-    )
-    layer = keras.layers.GRU(4, return_sequences=True)
-    layer.build((None, STEPS, 7))
-    layer.set_weights(
-        [kernel.reshape(7, 12), recurrent.reshape(4, 12), np.stack([bias.ravel(), np.zeros(12)])]
-    )
-
-    expected = layer(inputs.transpose(1, 0, 2)).numpy().transpose(1, 0, 2)
-    assert_allclose(gru(numpy_ops, inputs, kernel, recurrent, bias), expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("attention", [True, False])
-def test_a_corner_run_in_numpy_gives_what_tensorflow_trained_whatever_else_is_in_the_batch(lanes, attention):
-    examples = examples_of(planted("wander")[1], lanes)
-    narrow = Layers((33, 47), (39,), attention)
-    shared = fresh_weights(Layers((64, 64), (64,)).shapes(), np.random.default_rng(0))
-    heir = Ensemble(narrow, [inherit(shared, narrow)])
-    outputs, some = heir.run(examples, exactly=True), np.arange(len(examples))[::-3]
-    batch = examples.batch(np.arange(len(examples)))
-    trained = forward(tf, shared, narrow, batch.features, batch.present)
-
-    for ours, theirs, alone in zip(outputs, trained, heir.run(examples[some], exactly=True), strict=True):
-        assert_allclose(ours, theirs, atol=1e-4)
-        assert_array_equal(alone, ours[some])
-    assert_allclose(outputs.attention.sum(axis=1), 1, atol=1e-5)
-    assert not outputs.attention[~examples.windows.rows(STEPS)[1]].any()
 
 
 @pytest.mark.parametrize(
@@ -145,29 +107,48 @@ def test_the_published_thresholds_label_by_local_traffic(lanes, speed_kn, course
     assert {Kind(each).word for each in labelled.kind} == {kind}
 
 
-def test_a_reason_gives_observed_and_usual_speeds(lanes):
+@pytest.mark.parametrize(
+    ("kind", "changes", "expected"),
+    [
+        (
+            Kind.SPEED,
+            {"speed_kn": 0.4},
+            "Stopped for at least 9 min after making 12 kn, where other vessels make 9-13 kn",
+        ),
+        (
+            Kind.SPEED,
+            {"speed_kn": 3.1},
+            "Slowed from 12 kn to 3.1 kn for 9 min, where other vessels make 9-13 kn",
+        ),
+        (Kind.SPEED, {"speed_kn": 25}, "Sped up from 12 kn to 25 kn for 9 min"),
+        (Kind.SPEED, {"lon": 20}, "Made 12 kn for 9 min, in water with little traffic"),
+        (Kind.POSITION, {"jump_m": 5000}, "Its position jumped 5.0 km"),
+        (Kind.POSITION, {"lat": 50.1}, "reported speed and course for 9 min (off by up to 370 m a minute)"),
+        (Kind.POSITION, {"lon": 10 + np.arange(31) * 0.00074}, "1.0 km from the nearest track"),
+        (
+            Kind.COURSE,
+            {"course_deg": 170},
+            "Turned round from course 000° to 170°, where traffic runs north and south",
+        ),
+        (Kind.COURSE, {"course_deg": 300}, "Turned to port from course 000° to 300°"),
+        (Kind.COURSE, {"course_deg": np.arange(31) * 30 % 360}, "Went in circles for 9 min"),
+        (
+            Kind.COURSE,
+            {"course_deg": np.arange(31) % 2 * 60},
+            "Zigzagged for 9 min, with swings of up to 60°",
+        ),
+        (None, {}, "Changed speed or course unexpectedly"),
+    ],
+)
+def test_a_reason_says_what_the_vessel_did_and_what_is_usual(lanes, kind, changes, expected):
     tracks = tracks_of(northbound())
-    tracks.speed_kn[30:] = 0.4
+    for name, value in changes.items():
+        getattr(tracks, name)[30:] = value
     odd = tracks[30:50]
 
-    reason = explain(Kind.SPEED, odd, tracks[15:31], lanes.near(odd, odd.mmsi, np.zeros(20)).usual)
+    reason = explain(kind, odd, tracks[15:31], lanes.near(odd, odd.mmsi, np.zeros(20)).usual)
 
-    assert reason == f"0.4 kn for at least {DURATION} where traffic makes 9-13 kn (12 kn before)"
-
-
-def test_reasons_tell_a_jump_a_detour_a_turn_and_a_mere_surprise_apart(lanes):
-    def reason(kind, **changes):
-        tracks = tracks_of(northbound())
-        for name, value in changes.items():
-            getattr(tracks, name)[30:] = value
-        odd = tracks[30:50]
-        return explain(kind, odd, tracks[15:31], lanes.near(odd, odd.mmsi, np.zeros(20)).usual)
-
-    assert reason(Kind.POSITION, jump_m=5000).startswith("position jumped 5.0 km")
-    assert reason(Kind.POSITION, lat=50.1).startswith("positions up to 370 m a minute from where")
-    assert "1.0 km from the nearest track" in reason(Kind.POSITION, lon=10 + np.arange(31) * 0.00074)
-    assert reason(Kind.COURSE, course_deg=170).startswith("turned from 000° to 170°")
-    assert reason(None).startswith("moved far from its forecast")
+    assert expected in reason.replace(DURATION, "9 min")
 
 
 @pytest.mark.parametrize("true_anomalies", [0, 2])
@@ -201,7 +182,7 @@ def test_findings_within_half_an_hour_are_one_episode_of_the_prevailing_kind():
 
 
 def test_the_clock_ends_work_that_would_overrun_the_budget():
-    effort = Effort(minutes=0.001)
+    budget = TrainingBudget(minutes=0.001)
 
-    assert sum(1 for _ in effort.pace(10**9, by=1)) < 10**9
-    assert effort.cut_short
+    assert sum(1 for _ in budget.progress(10**9, deadline=1)) < 10**9
+    assert budget.cut_short

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from wakewatch.models.anomaly.search import GENOME, PAPER_WINNER, layers_of
+from wakewatch.models.anomaly.architecture import GENOME, PAPER_WINNER, Architecture
 from wakewatch.models.genetic import Genome, breed, evolve, selection_odds
 
 
 def test_the_papers_winner_decodes_to_its_layers():
-    assert str(layers_of(PAPER_WINNER)) == "GRU 64/72/112/56, dense 78/47"
+    assert str(Architecture.of(PAPER_WINNER)) == "GRU 64/72/112/56, dense 78/47"
 
 
 def test_scaling_gives_the_best_twice_the_average_chance():
@@ -24,7 +24,9 @@ def test_breeding_never_touches_the_layer_counts_or_the_unused_genes():
 
     assert {child[:2] for child in children} == {(1, 4), (3, 1)}
     assert all(GENOME.blank_unused(child) == child for child in children)
-    assert all(32 <= width <= 128 for c in children for width in layers_of(c).gru + layers_of(c).dense)
+    assert all(
+        32 <= width <= 128 for c in children for width in Architecture.of(c).gru + Architecture.of(c).dense
+    )
     # Half the pairs are mixed, half of those cross, and each gene swaps half the time.
     assert np.mean([child[2] == 90 for child in children if child[0] == 1]) == pytest.approx(1 / 8, abs=0.04)
     assert np.mean([child[7] != 42 for child in children if child[0] == 1]) == pytest.approx(0.02, abs=0.015)

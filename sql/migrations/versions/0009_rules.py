@@ -3,7 +3,7 @@
 from wakewatch.store.schema import execute_sql_beside
 
 revision = "0009"
-down_revision = "0007"
+down_revision = "0008"
 
 
 def upgrade() -> None:

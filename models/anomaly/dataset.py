@@ -1,4 +1,7 @@
-"""What the network learns from and is tested on: real windows, which are normal, and planted ones."""
+"""Builds the examples for a training, and splits them by vessel into three sets.
+
+Real windows are labelled normal. The abnormal ones are synthetic anomalies, planted in real tracks.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -10,48 +13,39 @@ from wakewatch.models.ais.lanes import Lanes, learn_lanes
 from wakewatch.models.ais.ships import Declarations
 from wakewatch.models.ais.tracks import Tracks, build_tracks
 from wakewatch.models.ais.windows import Windows, cut_windows
-from wakewatch.models.anomaly.batches import mixture
 from wakewatch.models.anomaly.examples import REVIEWED, Examples, covered_rows, real_examples
-from wakewatch.models.anomaly.features import describe_steps
+from wakewatch.models.anomaly.features import step_features
 from wakewatch.models.anomaly.kinds import STEPS, WINDOWING, Kind
+from wakewatch.models.anomaly.labels import label_by_thresholds, reviewed_examples, touches_confirmed
 from wakewatch.models.anomaly.manoeuvres import FAMILIES, Family
 from wakewatch.models.anomaly.planting import Planted, Sites, draw_sites, find_sites, plant
-from wakewatch.models.anomaly.reviews import reviewed_examples, touches_confirmed
 from wakewatch.models.anomaly.settings import AnomalySettings
-from wakewatch.models.anomaly.thresholds import label_by_thresholds
 from wakewatch.models.columns import Flags, Ints, stable_hash
 
 LEAST_VESSELS, LEAST_HOURS = 10, 50
-# Shares of the vessels. The rest teach the network.
+# Shares of the vessels. The network trains on the rest.
 VALIDATION_SHARE, HELD_OUT_SHARE = 0.06, 0.2
 VALIDATION, HELD_OUT, TRAINING = range(3)
-VALIDATION_WINDOWS = 4096
 CASES_PER_MINUTE, MOST_CASES, CHUNK_CASES = 8000, 120_000, 4000
 MOST_UNDER_WAY_STEPS = 2_500_000
-# Learning takes windows at every other minute, so that an event is seen at all places in them.
+# Training takes windows at every other minute, so that an event is seen at all places in them.
 DENSE = replace(WINDOWING, stride_min=2)
-# Real manoeuvres are few and get memorised, so voyages are also replayed faster or slower, by up to this
-# factor, while the real steps number less than this.
+# Real manoeuvres are few and get memorised. So until there are enough real steps, voyages are also replayed
+# faster or slower, by up to this factor.
 REPLAY_FACTOR, REPLAYS, ENOUGH_STEPS = 1.4, 2, 3_500_000
 
 
 @dataclass(frozen=True)
-class Material:
-    """Examples split by vessel, and the lanes that describe them."""
-
+class Dataset:
     lanes: Lanes
-    training: Examples
-    validation: Examples
-    held_out: Examples  # only the windows that scoring would cut
+    train_set: Examples
+    validation_set: Examples  # for the search
+    held_out: Examples  # for the thresholds and the metrics. Only the windows that scoring would cut
     held_out_hours: float
     held_out_sites: Sites
 
-    @property
-    def ordinary(self) -> Examples:
-        return self.held_out[self.held_out.real]
 
-
-def gather(history: History, settings: AnomalySettings, rng: np.random.Generator) -> Material:
+def build_dataset(history: History, settings: AnomalySettings, rng: np.random.Generator) -> Dataset:
     tracks, declarations = history.tracks, history.declarations
     lanes = learn_lanes(tracks, declarations)
     sites = find_sites(tracks, lanes)
@@ -77,29 +71,29 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
     if settings.labels == "thresholds":
         parts = [label_by_thresholds(parts[0], tracks, windows, lanes)]
     else:
-        teaching = (part(history.reports.mmsi) == TRAINING) & (
+        replayed = (part(history.reports.mmsi) == TRAINING) & (
             stable_hash(history.reports.mmsi, seed + 1) < used
         )
-        teaching &= ~np.isin(history.reports.mmsi, [each.mmsi for each in history.reviews if each.confirmed])
+        replayed &= ~np.isin(history.reports.mmsi, [each.mmsi for each in history.reviews if each.confirmed])
         while len(parts) <= REPLAYS and sum(len(each.features) for each in parts) < ENOUGH_STEPS:
-            parts.append(_replayed(history, teaching, lanes, rng))
+            parts.append(_replayed(history, replayed, lanes, rng))
         cases = min(CASES_PER_MINUTE * settings.training_minutes, MOST_CASES, 2 * len(sites))
         cases /= sum(family.weight for family in FAMILIES)
         for family in FAMILIES:
             rows = draw_sites(sites, family, int(np.ceil(cases * family.weight)), rng)
             for start in range(0, len(rows), CHUNK_CASES):
                 planted = plant(history.reports, tracks, rows[start : start + CHUNK_CASES], family, rng)
-                parts.append(labelled(planted, family, declarations, lanes))
+                parts.append(labelled_examples(planted, family, declarations, lanes))
     parts += reviewed_examples(history.reviews, lanes)
-    examples = Examples.absorb(parts)
+    examples = Examples.concatenate(parts)
 
-    # A review is too precious to hold out, whoever's it is.
+    # Reviews are few, so all of them are trained on, whichever set their vessel is in.
     used_for = np.where(examples.family == REVIEWED, TRAINING, part(examples.windows.mmsi))
     validation, held_out, training = (examples[used_for == each] for each in range(3))
-    return Material(
+    return Dataset(
         lanes,
         training,
-        validation[rng.choice(len(validation), VALIDATION_WINDOWS, p=mixture(validation))],
+        validation,
         held_out[held_out.windows.minute % WINDOWING.stride_min == 0],
         float((part(tracks.mmsi[active]) == HELD_OUT).sum() / 60),
         sites[part(tracks.mmsi[sites.row]) == HELD_OUT],
@@ -107,7 +101,7 @@ def gather(history: History, settings: AnomalySettings, rng: np.random.Generator
 
 
 def ordinary_windows(tracks: Tracks, active: Flags) -> Windows:
-    """All real windows but those with an impossible hop in or shortly before them."""
+    """All real windows but those with an impossible jump in or shortly before them."""
     windows = cut_windows(tracks, DENSE, active)
     widened = replace(windows, row=windows.row - STEPS, steps=windows.steps + STEPS)
     return windows[widened.count(tracks.jump_m > 0) == 0]
@@ -137,20 +131,22 @@ def planted_examples(
     case = tracks.mmsi[rows]
     ship_class = declarations.at(planted.source_mmsi, planted.onset_minute)
     return Examples(
-        describe_steps(tracks, rows, planted.source_mmsi[case], ship_class[case], lanes),
-        planted.plain_steps(tracks)[rows] & (family.kind != Kind.NORMAL),
+        step_features(tracks, rows, planted.source_mmsi[case], ship_class[case], lanes),
+        planted.labelled_steps(tracks)[rows] & (family.kind != Kind.NORMAL),
         windows,
         np.full(len(windows), family.kind, np.int8),
         np.full(len(windows), FAMILIES.index(family), np.int8),
     )
 
 
-def labelled(planted: Planted, family: Family, declarations: Declarations, lanes: Lanes) -> Examples:
+def labelled_examples(planted: Planted, family: Family, declarations: Declarations, lanes: Lanes) -> Examples:
     """The windows whose label is sure, under the MMSI of the real vessel."""
     tracks = build_tracks(planted.reports)
-    plain = planted.plain_steps(tracks)
-    windows = cut_windows(tracks, DENSE, plain)
-    # Short windows go too, or padding would give the planted ones away.
-    windows = windows[(windows.count(plain) >= family.least_plain_steps) & (windows.steps >= STEPS - 4)]
+    label_mask = planted.labelled_steps(tracks)
+    windows = cut_windows(tracks, DENSE, label_mask)
+    # Short windows are left out too, or the network would know planted ones by their padding.
+    windows = windows[
+        (windows.count(label_mask) >= family.least_labelled_steps) & (windows.steps >= STEPS - 4)
+    ]
     examples = planted_examples(planted, tracks, windows, family, declarations, lanes)
     return replace(examples, windows=replace(examples.windows, mmsi=planted.source_mmsi[windows.mmsi]))
