@@ -23,16 +23,15 @@ for _name in [name for name in os.environ if name.upper().startswith(("WAKEWATCH
     del os.environ[_name]
 os.environ["WAKEWATCH_RETRY_AFTER_S"] = "[]"  # the tasks read it when they are imported
 
+pytest_plugins = ["sea_fixtures"]
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """The tests that share a slow fixture go to one process, which so makes it once."""
-    for item in items:
-        for slow in {"trained", "imitation_only"} & set(getattr(item, "fixturenames", ())):
-            item.add_marker(pytest.mark.xdist_group(slow))
+    """The longest test goes first, so that it runs while the other process trains the shared models."""
+    items.sort(key=lambda item: "up" not in getattr(item, "fixturenames", ()))
 
 
 def pytest_unconfigure() -> None:

@@ -9,7 +9,6 @@ from sqlalchemy import text
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
-from wakewatch.flows.score import score
 from wakewatch.store.engine import driver
 from wakewatch.store.session import connect
 
@@ -54,6 +53,8 @@ def forget_scores(engine):
 
 
 def assert_as_if_scored_at_once(engine):
+    from wakewatch.flows.score import score  # every test loads this module, and Prefect is slow to import
+
     piecemeal = outcome(engine)
     forget_scores(engine)
     score()

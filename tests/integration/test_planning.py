@@ -6,15 +6,12 @@ import pandas as pd
 import pytest
 from outcomes import execute, sql_tool
 from pandas.testing import assert_frame_equal
-from sqlalchemy import text
 
-from wakewatch.config.settings import Settings, using
+from wakewatch.config.settings import Settings
 from wakewatch.errors import WakewatchError
 from wakewatch.flows.rescore import rescore
 from wakewatch.flows.score import score
-from wakewatch.flows.train import train
 from wakewatch.ingest.load import ingest_file
-from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.source.frontier import find_frontier
 from wakewatch.source.reader import open_source
 from wakewatch.store.engine import database
@@ -49,19 +46,14 @@ def test_the_frontier_follows_the_feed_and_not_its_strays(settings, spells, fron
         assert find_frontier(source) == START + frontier_h * HOUR
 
 
-@pytest.fixture(scope="module")
-def imitation_only(prefect, server, port, tmp_path_factory):
+@pytest.fixture(scope="session")
+def imitation_only(trained, server, port, tmp_path_factory):
     """A database with the port's reports and an imitation model."""
-    with server.connect() as connection:
-        connection.execute(text("CREATE DATABASE imitation_only TEMPLATE template"))
-    settings = Settings(
-        database_url=str(server.url.set(database="imitation_only")),
-        imitation=ImitationSettings(population=2, generations=1),
-    )
+    execute(server, "CREATE DATABASE imitation_only TEMPLATE trained")
     port.write_csv(path := tmp_path_factory.mktemp("port") / "port.csv")
-    with using(settings), database(settings) as engine:
+    with database(Settings(database_url=str(server.url.set(database="imitation_only")))) as engine:
+        execute(engine, "DELETE FROM wakewatch.models WHERE detector = 'anomaly'")
         ingest_file(engine, path)
-        train(only="imitation")
     return "imitation_only"
 
 
@@ -149,7 +141,7 @@ class TestWithAModel:
     def test_a_model_of_another_format_is_refused(self, engine, other):
         execute(engine, f"UPDATE wakewatch.models SET format = {other}")
 
-        with pytest.raises(WakewatchError, match=f"Model 1 is in format {other}"):
+        with pytest.raises(WakewatchError, match=f"Model 2 is in format {other}"):
             score()
 
     def test_a_time_before_all_reports_is_named(self, settings):

@@ -28,10 +28,14 @@ SIMULATED_DAY = datetime(2024, 6, 1, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UT
 RELATIONS = """SELECT format('%I.%I', table_schema, table_name),
         string_agg(quote_ident(column_name), ',' ORDER BY ordinal_position)
     FROM information_schema.columns
-    WHERE table_schema IN ('ais', 'reporting', 'wakewatch') AND table_name <> 'schema_version'
+    WHERE table_schema IN ('ais', 'reporting', 'wakewatch') 
+        AND table_name NOT IN ('schema_version', 'last_reports', 'unjudged_hours')
         AND (table_name, column_name) <> ('models', 'format') GROUP BY 1"""
-# Converting an anomaly model raises its format, and adds these files.
-ADDED_ROWS = {"wakewatch.model_files": "name IN ('network.keras', 'network.onnx')"}
+# Converting an anomaly model raises its format and adds files. The rule `dark` had two working tables.
+ADDED_ROWS = {
+    "wakewatch.model_files": "name IN ('network.keras', 'network.onnx')",
+    "wakewatch.rule_findings": "kind = 'dark'",
+}
 # Its values follow the clock, and the problems that today's version knows of.
 OF_THE_MOMENT = "reporting.health"
 CUSTOMERS_VIEW = """CREATE VIEW public.briefing AS SELECT a.*, v.window_id, v.verdict, v.p_speed
@@ -103,6 +107,21 @@ def test_a_restore_and_an_upgrade_in_place_keep_every_row_and_the_customers_view
                 assert_frame_equal(after, before[name], obj=name)
     assert len(briefing)
     assert_frame_equal(read(as_released, "TABLE briefing ORDER BY alert_id, window_id"), briefing)
+
+
+def test_an_alert_on_going_dark_becomes_a_finding_so_that_later_runs_keep_it(as_released):
+    execute(
+        as_released,
+        """INSERT INTO wakewatch.alerts
+            (detector, mmsi, kind, started_at, ended_at, key_at, score, geom, reason)
+        VALUES ('dark', 7, 'dark', '2024-06-01 09:40Z', '2024-06-01 10:40Z', now(), 0.7,
+            ST_Point(3, 4, 4326), '')""",
+    )
+
+    with database(Settings(database_url=str(as_released.url))) as engine:
+        (found,) = read(engine, "SELECT * FROM wakewatch.rule_findings WHERE mmsi = 7").itertuples()
+
+    assert (found.kind, f"{found.slot:%H:%M}", found.longitude, found.latitude) == ("dark", "09:00", 3, 4)
 
 
 def test_a_damaged_model_keeps_its_files_and_the_others_are_converted(as_released):

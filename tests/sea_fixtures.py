@@ -1,5 +1,8 @@
-"""A small simulated port, models trained on it once, and a real Prefect server."""
+"""Fixtures: a small simulated port, models trained on it once, and a real Prefect server."""
 
+import fcntl
+import pickle
+import subprocess
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -7,12 +10,11 @@ from uuid import uuid4
 
 import pytest
 from outcomes import execute
-from sqlalchemy import NullPool, create_engine, text
+from sqlalchemy import NullPool, create_engine
 
 from wakewatch.config.settings import Settings, using
+from wakewatch.deploy.embedded.programs import programs
 from wakewatch.ingest.load import ingest_file
-from wakewatch.models.anomaly.settings import AnomalySettings
-from wakewatch.models.imitation.settings import ImitationSettings
 from wakewatch.simulator import simulate
 from wakewatch.store.engine import database, driver
 
@@ -61,25 +63,35 @@ def load(engine, port, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def trained(prefect, server, port, tmp_path_factory):
-    """The database `trained`: both models, and no reports. Gives what the flow returned."""
+def trained(prefect, server, port, tmp_path_factory, worker_id):
+    """The database `trained`: both models, and no reports. Gives what the flow returned.
+
+    One of pytest's processes trains them, and the other restores its dump.
+    """
     from wakewatch.flows.train import train
 
-    with server.connect() as connection:
-        connection.execute(text("CREATE DATABASE trained TEMPLATE template"))
-    settings = Settings(
-        database_url=str(server.url.set(database="trained")),
-        # So short a training needs a lower threshold to find every planted case.
-        anomaly=AnomalySettings(training_minutes=0.3, alerts_per_1000_hours=8, population=2, generations=1),
-        imitation=ImitationSettings(population=2, generations=1),
-    )
-    port.write_csv(path := tmp_path_factory.mktemp("port") / "port.csv")
-    with using(settings), database(settings) as engine:
-        ingest_file(engine, path)
-        outcomes = train(until=port.history_until - timedelta(seconds=1))
-        with engine.begin() as connection:
-            connection.execute(text("TRUNCATE ais.positions, ais.identities, ais.loaded_hours"))
-    return outcomes
+    own = tmp_path_factory.getbasetemp()
+    dump = (own if worker_id == "master" else own.parent) / "trained.dump"
+    url = str(server.url.set(drivername="postgresql", database="trained"))
+    with dump.with_suffix(".outcomes").open("ab+") as outcomes:
+        fcntl.flock(outcomes, fcntl.LOCK_EX)
+        if dump.exists():
+            execute(server, "CREATE DATABASE trained")
+            subprocess.run([programs() / "pg_restore", f"--dbname={url}", dump], check=True)
+        else:
+            execute(server, "CREATE DATABASE trained TEMPLATE template")
+            quick = {"population": 2, "generations": 1}
+            # So short a training needs a lower threshold to find every planted case.
+            anomaly = quick | {"training_minutes": 0.3, "alerts_per_1000_hours": 8}
+            settings = Settings(database_url=url, anomaly=anomaly, imitation=quick)
+            port.write_csv(own / "port.csv")
+            with using(settings), database(settings) as engine:
+                ingest_file(engine, own / "port.csv")
+                pickle.dump(train(until=port.history_until - timedelta(seconds=1)), outcomes)
+                execute(engine, "TRUNCATE ais.positions, ais.identities, ais.loaded_hours")
+            subprocess.run([programs() / "pg_dump", "-Fc", f"--file={dump}", url], check=True)
+        outcomes.seek(0)
+        return pickle.load(outcomes)
 
 
 @pytest.fixture(scope="session")
