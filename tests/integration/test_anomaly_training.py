@@ -1,5 +1,7 @@
 """Whole trainings and evaluations of the anomaly detector, kept very short."""
 
+from dataclasses import replace
+
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -39,6 +41,9 @@ def test_evaluate_writes_the_comparison_as_tables_and_a_plot(load, port, monkeyp
     for name, value in {"TRAINING_MINUTES": "0.1", "POPULATION": "2", "GENERATIONS": "2"}.items():
         monkeypatch.setenv(f"WAKEWATCH_ANOMALY__{name}", value)
     monkeypatch.setattr(comparison, "LEFT_OUT_GROUPS", 1)
+    monkeypatch.setattr(comparison, "PLAIN", replace(comparison.PLAIN, gru=(32,)))
+    monkeypatch.setattr(comparison, "PAPER_WINNER", search.FIRST_CANDIDATES[0])  # each layer takes seconds
+    monkeypatch.setattr(comparison, "CURVE_POINTS", 2)
     monkeypatch.setattr(comparison, "CASES_PER_FAMILY", 20)
     monkeypatch.setattr(search, "MOST_BATCHES_PER_ROOT", 0.1)
     load(port.reports)

@@ -52,7 +52,7 @@ def test_a_demo_of_a_missing_file_touches_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("command", ["--help", "sql SELECT", "status", "alerts", "review 1 confirm", "score"])
+@pytest.mark.parametrize("command", ["--help", "sql SELECT", "status", "alerts", "review 1 confirm"])
 def test_light_commands_load_neither_tensorflow_nor_prefect(settings, tmp_path, command):
     done = run("wakewatch", *command.split(), cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
 

@@ -11,7 +11,7 @@ from outcomes import OUTCOME, assert_as_if_scored_at_once, read
 from pandas.testing import assert_frame_equal
 from prefect import get_client
 from prefect.client.schemas.filters import ArtifactFilter, LogFilter
-from prefect.logging.handlers import APILogHandler
+from prefect.logging.handlers import APILogWorker
 
 from wakewatch.cli.demo_run import tally
 from wakewatch.flows.score import score
@@ -68,7 +68,7 @@ def test_a_run_leaves_its_log_and_its_summary_with_prefect(load, evening):
 
     state = score(return_state=True)
 
-    APILogHandler.flush()
+    APILogWorker.drain_all()
     this_run = {"flow_run_id": {"any_": [state.state_details.flow_run_id]}}
     with get_client(sync_client=True) as client:
         log = " ".join(entry.message for entry in client.read_logs(LogFilter(**this_run)))

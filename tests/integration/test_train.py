@@ -46,7 +46,8 @@ def test_without_types_one_model_is_trained_and_the_other_explained(engine, load
 
 def test_a_budget_that_ends_before_the_training_stores_no_model(load, port, monkeypatch):
     load(port.reports)
-    monkeypatch.setattr(anomaly_training, "TrainingBudget", lambda minutes: TrainingBudget(minutes / 1000))
+    monkeypatch.setattr(anomaly_training, "TrainingBudget", TrainingBudget)
+    monkeypatch.setattr(TrainingBudget, "begin_training", lambda budget: setattr(budget, "_left_s", 0))
 
     with pytest.raises(WakewatchError, match=r"time for only \d% of the training"):
         train(only="anomaly")

@@ -11,7 +11,7 @@ from outcomes import execute, read
 
 ROOT = Path(__file__).parents[2]
 RULE, REGISTRY_LINE, TEST, *_ = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/contributing.md").read_text(), re.DOTALL
+    r"```\w+\n(.*?)```", (ROOT / "docs/contributing.md").read_text(), re.DOTALL
 )
 TANKER_AT_20_KN = """CREATE TABLE feed AS SELECT 201000001 AS mmsi, 80 AS ship_type, 20 AS sog, 10 AS lon,
     n / 180.0 AS lat, '2024-06-01 09:30Z'::timestamptz + n * interval '1m' AS ts

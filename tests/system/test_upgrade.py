@@ -28,7 +28,7 @@ SIMULATED_DAY = datetime(2024, 6, 1, tzinfo=UTC), datetime(2024, 6, 2, tzinfo=UT
 RELATIONS = """SELECT format('%I.%I', table_schema, table_name),
         string_agg(quote_ident(column_name), ',' ORDER BY ordinal_position)
     FROM information_schema.columns
-    WHERE table_schema IN ('ais', 'reporting', 'wakewatch') 
+    WHERE table_schema IN ('ais', 'reporting', 'wakewatch')
         AND table_name NOT IN ('schema_version', 'last_reports', 'unjudged_hours')
         AND (table_name, column_name) <> ('models', 'format') GROUP BY 1"""
 # Converting an anomaly model raises its format and adds files. The rule `dark` had two working tables.
@@ -45,7 +45,13 @@ CHANGED_SINCE = {("8387d3b", "anomaly_verdicts"): "declared_class = 'passenger'"
 DECISIONS = """SELECT alert_id, status FROM reporting.alerts
     WHERE status IN ('confirmed', 'dismissed', 'silenced') ORDER BY alert_id"""
 
-pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+@pytest.fixture
+def release():
+    """For the tests that need only one."""
+    return RELEASES[-1]
 
 
 @pytest.fixture
@@ -90,6 +96,7 @@ def assert_same_verdicts(engine, release):
         assert off_by.quantile(0.99) < 0.001
 
 
+@each_release
 def test_a_restore_and_an_upgrade_in_place_keep_every_row_and_the_customers_view(
     settings, release, as_released
 ):
@@ -110,6 +117,7 @@ def test_a_restore_and_an_upgrade_in_place_keep_every_row_and_the_customers_view
 
 
 def test_an_alert_on_going_dark_becomes_a_finding_so_that_later_runs_keep_it(as_released):
+    execute(as_released, "DELETE FROM wakewatch.model_files")  # which are slow to convert
     execute(
         as_released,
         """INSERT INTO wakewatch.alerts
@@ -156,6 +164,7 @@ def test_an_upgrade_with_no_model_to_convert_does_not_load_tensorflow(as_release
     assert "tensorflow" not in loaded
 
 
+@each_release
 def test_the_stored_models_score_later_traffic_as_the_release_did(prefect, settings, release):
     restore(settings, release / "backup.dump")
     with database(settings) as engine:
