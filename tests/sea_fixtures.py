@@ -41,7 +41,7 @@ def prefect(_unhurried):
     from prefect.settings import get_current_settings
     from prefect.testing.utilities import prefect_test_harness
 
-    with prefect_test_harness(server_startup_timeout=120), pytest.MonkeyPatch.context() as patch:
+    with prefect_test_harness(server_startup_timeout=600), pytest.MonkeyPatch.context() as patch:
         patch.setenv("PREFECT_API_URL", get_current_settings().api.url)
         yield
 
