@@ -178,7 +178,7 @@ def test_only_the_files_of_models_out_of_use_go(engine, settings, keep):
         """UPDATE wakewatch.models SET is_current = false;
         INSERT INTO wakewatch.models
             (detector, format, is_current, data_since, data_until, metrics, promoted_at)
-        SELECT 'anomaly', 1, n = 5, now(), now(), '{}', CASE WHEN n < 6 THEN now() END
+        SELECT 'anomaly', 2, n = 5, now(), now(), '{}', CASE WHEN n < 6 THEN now() END
         FROM generate_series(3, 7) AS n;
         INSERT INTO wakewatch.model_files SELECT n, name, content
         FROM wakewatch.model_files, generate_series(3, 7) AS n WHERE version = 1;
