@@ -22,7 +22,6 @@ WEIGHT_DECAY = 0.05
 LEAST_BATCHES_TO_UNROLL = 1000
 
 Tensors = dict[str, Tensor]
-Callback = keras.callbacks.Callback
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,10 @@ class FitResult:
 
 
 def fit(
-    job: FitJob, examples: Examples, on_progress: OnProgress = silent, callbacks: Sequence[Callback] = ()
+    job: FitJob,
+    examples: Examples,
+    on_progress: OnProgress = silent,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> FitResult:
     unroll = job.batches >= LEAST_BATCHES_TO_UNROLL
     network = build_network(job.architecture, job.weights or job.seed, unroll)
@@ -60,7 +62,7 @@ def fit(
         adam_weight_decay=WEIGHT_DECAY,
         global_clipnorm=1.0,
     )
-    model = ModelWithLoss(network.input, network.output)
+    model = ModelWithLoss(network)
     model.compile(optimizer, jit_compile=False)
     sampler = BatchSampler(examples, job.seed, job.noisy)
     schedule, epochs = _Schedule(job, sampler, on_progress), math.ceil(job.batches / EPOCH_BATCHES)
@@ -69,6 +71,15 @@ def fit(
 
 
 class ModelWithLoss(keras.Model):  # type: ignore[misc]
+    """It wraps the network. To build a subclass from inputs and outputs instead is not safe in threads."""
+
+    def __init__(self, network: keras.Model) -> None:
+        super().__init__()
+        self.network = network
+
+    def call(self, inputs: Tensors) -> Tensors:
+        return self.network(inputs)
+
     def compute_loss(
         self, x: Tensors, y: Tensors, y_pred: Tensors, sample_weight: Tensor, training: bool = True
     ) -> Tensor:
@@ -103,7 +114,7 @@ class _Batches(keras.utils.PyDataset):  # type: ignore[misc]
         return batch.inputs, labels, loss_weights
 
 
-class _Schedule(Callback):  # type: ignore[misc]
+class _Schedule(keras.callbacks.Callback):  # type: ignore[misc]
     """Raises the learning rate quickly, lowers it evenly to 0, and tells the sampler of the errors."""
 
     def __init__(self, job: FitJob, sampler: BatchSampler, on_progress: OnProgress) -> None:
