@@ -101,7 +101,7 @@ def test_old_reports_go_and_their_verdicts_and_identities_stay(engine, keep, loa
     assert names.name.tolist() == ["SECOND", "THIRD"]
     load(straggler)
     scored = score()
-    assert (scored.windows, scored.plan.too_late) == ({}, None)
+    assert (scored.windows, "too late" in str(scored)) == ({}, False)
     for query, rows in before.items():
         assert_frame_equal(read(engine, query), rows)
 
@@ -126,7 +126,7 @@ def test_old_verdicts_go_and_the_next_scoring_changes_nothing(engine, keep, load
     assert count(engine, "wakewatch.imitation_windows") < imitation
     load(straggler)
     scored = score()
-    assert (scored.windows, scored.plan.too_late) == ({}, None)
+    assert (scored.windows, "too late" in str(scored)) == ({}, False)
     assert_frame_equal(read(engine, WINDOWS), windows[windows.started_at > end].reset_index(drop=True))
 
     # Every vessel is judged again, even an impostor that has not been heard for three weeks.

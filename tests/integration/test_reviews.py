@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import shapely
 from outcomes import OUTCOME, assert_as_if_scored_at_once, execute, read
-from sqlalchemy.exc import DBAPIError
+from psycopg.errors import RaiseException
 from typer.testing import CliRunner
 
 from wakewatch.cli import app
@@ -80,7 +80,7 @@ def test_an_officer_lists_opens_and_reviews_an_alert(bureau, engine, port):
         "UPDATE wakewatch.reviews SET note = ''",
         "TRUNCATE wakewatch.reviews",
     ):
-        with pytest.raises(DBAPIError, match="only ever added to"):
+        with pytest.raises(RaiseException, match="only ever added to"):
             execute(engine, change)
     for arguments, message in [
         ((999, "confirm"), "no alert 999"),

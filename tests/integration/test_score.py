@@ -74,7 +74,8 @@ def test_a_run_leaves_its_log_and_its_summary_with_prefect(load, evening):
         log = " ".join(entry.message for entry in client.read_logs(LogFilter(**this_run)))
         (summary,) = client.read_artifacts(artifact_filter=ArtifactFilter(**this_run))
     windows = sum(state.result().windows.values())
-    assert re.search(f"read {len(evening):,} reports, scored {windows:,} windows and raised [1-9]", log)
+    reports = re.search(f"read ([0-9,]+) reports, scored {windows:,} windows and raised [1-9]", log)[1]
+    assert 0.99 * len(evening) < int(reports.replace(",", "")) <= len(evening)  # repeats count once
     assert str(state.result()) in summary.data
 
 
