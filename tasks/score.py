@@ -23,8 +23,9 @@ def score_next_batch(so_far: Outcome) -> Outcome | None:
         if batch := next_batch(connections.store, so_far.until, unusable):
             for shard_outcome in score_shards(settings, batch, unusable) if settings.dask_scheduler else []:
                 outcome.add(shard_outcome)
-            # Workers leave the rules that need all vessels at once.
-            outcome.add(score_batch(connections, settings, batch, unusable | outcome.unusable_versions))
+            # This takes what workers leave: the rules that need all vessels, and whatever failed there.
+            outcome.failures.clear()
+            outcome.add(score_batch(connections, settings, batch, unusable))
         keep_evidence(connections)
     if batch:
         get_run_logger().info(

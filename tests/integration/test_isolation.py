@@ -161,3 +161,13 @@ def test_score_says_how_many_new_rows_it_could_not_use(bureau):
 
     assert "Rows of the source were left out: 7 with no usable position." in str(score())
     assert "left out" not in str(score())
+
+
+def test_a_lock_in_our_database_is_not_looked_for_on_the_bureaus_server(settings, monkeypatch):
+    monkeypatch.setattr("wakewatch.store.engine.LOCK_TIMEOUT", "200ms")
+
+    with database(settings) as engine, engine.connect() as other:
+        other.exec_driver_sql("SET LOCAL application_name = 'DBeaver'; LOCK wakewatch.progress IN SHARE MODE")
+
+        with pytest.raises(WakewatchError, match=r"the login postgres \(DBeaver"):
+            score()

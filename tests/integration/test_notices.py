@@ -11,7 +11,7 @@ import pytest
 from outcomes import execute, read
 
 from wakewatch.config.settings import Settings
-from wakewatch.errors import WakewatchError
+from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.flows.score import score
 from wakewatch.monitoring import notice_delivery
 from wakewatch.monitoring.notices import notify
@@ -199,6 +199,20 @@ def test_neither_an_open_review_nor_a_broken_health_view_holds_back_alerts(engin
     (notice,) = inbox.accepted
     assert inbox.alerts == alerts
     assert "`wakewatch status` fails" in notice
+
+
+def test_a_failure_that_could_not_be_recorded_is_told_though_the_database_is_back(
+    prefect, engine, inbox, monkeypatch
+):
+    def away(settings):
+        raise UnreachableError("away")
+
+    monkeypatch.setattr("wakewatch.monitoring.runs.connect", away)
+
+    with pytest.raises(WakewatchError, match="no reports"):
+        score()
+
+    assert any("The score run failed: There are no reports" in text for text in inbox.accepted)
 
 
 def test_a_long_failure_is_told_while_the_database_is_away(server, inbox, monkeypatch):

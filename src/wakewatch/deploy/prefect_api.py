@@ -84,7 +84,9 @@ def temporary_server() -> Iterator[None]:
         (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
         while not server.started:
             if not thread.is_alive():
-                raise WakewatchError("Prefect's server did not start. Check the PREFECT_* variables.")
+                raise WakewatchError(
+                    f"Prefect's server did not start. Check the PREFECT_* variables, or delete {migrated}."
+                )
             time.sleep(0.01)
         _keep_copy(Path(folder, "prefect.db"), migrated)
         try:
@@ -98,12 +100,13 @@ def temporary_server() -> Iterator[None]:
 def _variables_for(port: int, folder: str) -> dict[str, str]:
     """They outrank `.env`, `prefect.toml` and profiles, which may name a real server and its database."""
     password = f"wakewatch:{secrets.token_hex()}"
+    no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
     variables = {
         "PREFECT_HOME": folder,
         "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
         "PREFECT_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_AUTH_STRING": password,
-        "no_proxy": f"{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')},127.0.0.1",
+        "no_proxy": no_proxy if no_proxy == "*" else f"{no_proxy},127.0.0.1",
     }
     for prefix in "PREFECT_SERVER_DATABASE", "PREFECT_API_DATABASE":
         variables[f"{prefix}_CONNECTION_URL"] = f"sqlite+aiosqlite:///{folder}/prefect.db"

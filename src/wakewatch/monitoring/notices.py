@@ -21,10 +21,11 @@ UNREADABLE_HEALTH = "unreadable health"
 def notify(settings: Settings, failure: str | None = None) -> None:
     """A notice that cannot be sent fails no run, and is tried again after the next.
 
-    `failure` is that of a run. Health tells of it, unless the database is away.
+    `failure` is that of a run which could not record it in the database.
     """
     if not (settings.notify.url or settings.notify.block):
         return
+    items = [Item(failure, "A run failed.")] if failure else []
     try:
         with connect(settings) as connection:
             _tell(connection, settings.notify)
@@ -33,7 +34,8 @@ def notify(settings: Settings, failure: str | None = None) -> None:
         cause = (
             full_disk_message(error, settings) or f"{brief} No alerts can be told ({type(error).__name__})."
         )
-        items = [Item(cause, brief), *([Item(failure, "A run failed.")] if failure else [])]
+        items.insert(0, Item(cause, brief))
+    if items:
         list(deliver(settings.notify, items))
 
 

@@ -15,6 +15,7 @@ from wakewatch.store.session import connect, run
 from wakewatch.store.time_zones import zone_for_sql
 
 HEARTBEAT_S = 60  # reporting.runs allows five times this
+UNRECORDED = "This failure could not be recorded in the database."  # a note on the exception
 
 
 @dataclass
@@ -59,9 +60,13 @@ def recorded(settings: Settings, flow: str) -> Iterator[Run]:
                 "partly_done": isinstance(this.result, PartlyDoneError),
                 "message": "Stopped on request." if cancelled else describe(this.result),
             }
+            is_recorded = False
             with suppress(UnreachableError), connect(settings) as end:
                 run(end, "runs.end" if run_id else "runs.add", run_id=run_id, flow=flow, **row)
+                is_recorded = True
                 watch_disks(end, settings)
+            if isinstance(this.result, Exception) and not is_recorded:
+                this.result.add_note(UNRECORDED)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import partial
 
 import numpy as np
+import psycopg
 from sqlalchemy import Connection
 
 from wakewatch.config.settings import Settings
@@ -41,6 +42,8 @@ VERDICT_WRITERS: dict[str, Callable[..., Written]] = {
     "anomaly": anomaly_verdicts.write,
     "imitation": imitation_verdicts.write,
 }
+
+REFUSALS = psycopg.errors.LockNotAvailable, psycopg.errors.InsufficientPrivilege
 
 Work = list[tuple[str, Due]]  # by detector
 
@@ -170,7 +173,8 @@ def _read(connections: Connections, work: Work, period: Period) -> History:
 def _load_models(connection: Connection, work: Work) -> None:
     for name, due in dict(work).items():
         if due.version:
-            with suppress(UnusableModelError, ImportError, MemoryError):  # its detector reports that
+            # A failure comes again when the detector runs, and is then its own.
+            with suppress(UnusableModelError, ImportError, MemoryError, *REFUSALS), transaction(connection):
                 load_model(connection, name, due.version)
 
 

@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 from wakewatch.config.settings import Settings
 from wakewatch.errors import UnreachableError, WakewatchError
 from wakewatch.sql import query
-from wakewatch.store.engine import OWN_URL, database, driver, explaining_failures, new_engine, parse_url
+from wakewatch.store.engine import OWN_URL, database, driver, new_engine, parse_url
 
 SOURCE_URL = "WAKEWATCH_SOURCE__URL (source.url in wakewatch.toml)"
 
@@ -43,6 +43,11 @@ class SourceReader:
                 f"The source's table in database {self.info.dbname} has been locked for 5 minutes. "
                 "Scoring goes on once its owner's transaction ends."
             ) from None
+        except psycopg.OperationalError as error:
+            raise UnreachableError(
+                f"The source's database stopped the work: {error}\n"
+                "Check the server, then run the command again."
+            ) from error
         finally:
             with suppress(psycopg.OperationalError):  # the failure that lost the connection says more
                 self._connection.rollback()
@@ -64,8 +69,7 @@ def connect_to_source(settings: Settings) -> Iterator[SourceReader]:
                 "source.url leads to a pooler in statement mode, which allows no read-only transaction. "
                 "Use a pool in transaction or session mode, or the server's own port."
             ) from None
-        with explaining_failures(engine, settings):
-            yield SourceReader(connection)
+        yield SourceReader(connection)
 
 
 class _IsoTimeLoader(Loader):
