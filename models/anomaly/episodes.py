@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from wakewatch.models.alerts import Alert, chains
+from wakewatch.models.alerts import DURATION, Alert, chains
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.episodes import Episodes
 
 # A vessel that stops and goes on, or leaves its lane and comes back, has done one thing.
 JOIN_GAP_MIN = 30
 ONSET_WINDOWS = 2
-DURATION = "{duration}"
 PLAIN_JUMP_M = 2000.0  # an episode with a jump this long is a position alert, whatever else it holds
 
 

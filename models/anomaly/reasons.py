@@ -5,7 +5,7 @@ import numpy as np
 from wakewatch.models.ais.geometry import KNOT_M_MIN, offset_m, wrap
 from wakewatch.models.ais.lanes import CELL_M, Usual
 from wakewatch.models.ais.tracks import Tracks
-from wakewatch.models.anomaly.episodes import DURATION
+from wakewatch.models.alerts import DURATION
 from wakewatch.models.anomaly.kinds import Kind
 from wakewatch.models.columns import Floats
 

@@ -13,9 +13,10 @@ from wakewatch.models.ais.lanes import learn_lanes
 from wakewatch.models.ais.ships import Declarations
 from wakewatch.models.ais.tracks import Reports, build_tracks, clean
 from wakewatch.models.ais.windows import Windows, cut_windows
+from wakewatch.models.alerts import DURATION
 from wakewatch.models.anomaly.budget import TrainingBudget
 from wakewatch.models.anomaly.calibration import fit_tail, peaks
-from wakewatch.models.anomaly.episodes import DURATION, Finding, join_episodes
+from wakewatch.models.anomaly.episodes import Finding, join_episodes
 from wakewatch.models.anomaly.examples import real_examples
 from wakewatch.models.anomaly.features import SIDEWAYS, step_features
 from wakewatch.models.anomaly.kinds import WINDOWING, Kind
